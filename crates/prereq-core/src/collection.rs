@@ -1,0 +1,126 @@
+//! Objects of one kind, found by name, label or owner.
+
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, OnceLock},
+};
+
+use foldhash::HashMap;
+
+use crate::{Anchor, Id, Object, Query};
+
+/// Counting an anchor's objects stops here: beyond it, one anchor is about as poor a choice as another.
+const CROWDED: usize = 32;
+
+/// Objects of one kind. A query costs time in proportion to its rarest label, not to the collection.
+#[derive(Debug, Default)]
+pub struct Collection {
+    objects: HashMap<Id, Arc<Object>>,
+    /// Built by the first query, since most kinds are only read by name.
+    index: OnceLock<BTreeSet<(Anchor, Id)>>,
+}
+
+impl Collection {
+    /// The object with this id.
+    pub fn get(&self, id: &Id) -> Option<&Arc<Object>> {
+        self.objects.get(id)
+    }
+
+    /// Stores `object`, and returns the one that it replaces.
+    pub fn insert(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
+        let old = self.remove(object.id());
+        if let Some(index) = self.index.get_mut() {
+            index.extend(postings(&object));
+        }
+        self.objects.insert(object.id().clone(), object);
+        old
+    }
+
+    /// Takes an object out.
+    pub fn remove(&mut self, id: &Id) -> Option<Arc<Object>> {
+        let old = self.objects.remove(id)?;
+        if let Some(index) = self.index.get_mut() {
+            for posting in postings(&old) {
+                index.remove(&posting);
+            }
+        }
+        Some(old)
+    }
+
+    /// The objects that match `query`, ordered by id.
+    pub fn select(&self, query: &Query) -> Vec<Arc<Object>> {
+        let index = self.index.get_or_init(|| self.iter().flat_map(|object| postings(object)).collect());
+        let namespace = query.namespace.as_deref();
+        let first = Id::new(query.kind.clone(), namespace, "");
+        let under = |anchor: Anchor| {
+            index.range((anchor, first.clone())..).take_while(move |(other, id)| {
+                *other == anchor && (namespace.is_none() || id.namespace() == namespace)
+            })
+        };
+        let anchors = query.anchors(|anchor| under(anchor).take(CROWDED).count());
+        let candidates = anchors.into_iter().flat_map(under).map(|(_, id)| &self.objects[id]);
+        let mut found: Vec<_> = candidates.filter(|object| query.matches(object)).cloned().collect();
+        found.sort_by(|a, b| a.id().cmp(b.id()));
+        found.dedup_by(|a, b| a.id() == b.id());
+        found
+    }
+
+    /// Every object, in no particular order.
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Object>> {
+        self.objects.values()
+    }
+
+    /// The number of objects.
+    pub fn len(&self) -> usize {
+        self.objects.len()
+    }
+
+    /// Whether there are no objects.
+    pub fn is_empty(&self) -> bool {
+        self.objects.is_empty()
+    }
+}
+
+fn postings(object: &Object) -> impl Iterator<Item = (Anchor, Id)> {
+    Anchor::all_of(object).map(|anchor| (anchor, object.id().clone()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::GroupKind;
+
+    fn pod(namespace: &str, name: &str, app: &str) -> Arc<Object> {
+        let owners = json!([{"uid": format!("uid-{app}")}]);
+        let metadata =
+            json!({"namespace": namespace, "name": name, "labels": {"app": app}, "ownerReferences": owners});
+        Arc::new(
+            Object::from_value(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata})).unwrap(),
+        )
+    }
+
+    #[test]
+    fn the_index_follows_changes_of_labels_and_owners() {
+        let mut pods = Collection::default();
+        for (namespace, name, app) in [("a", "1", "db"), ("a", "2", "web"), ("b", "3", "db")] {
+            pods.insert(pod(namespace, name, app));
+        }
+        let query = |namespace, selector: &str| Query {
+            selector: selector.parse().unwrap(),
+            ..Query::new(GroupKind::of("", "Pod"), namespace)
+        };
+        let names = |pods: &Collection, query| -> String {
+            pods.select(&query).iter().map(|pod| pod.id().name().to_owned()).collect()
+        };
+        assert_eq!(names(&pods, query(None, "app=db")), "13");
+        assert_eq!(names(&pods, query(Some("a"), "app in (web,db)")), "12");
+
+        pods.insert(pod("a", "2", "db"));
+        pods.remove(pod("a", "1", "db").id());
+        assert_eq!(names(&pods, query(Some("a"), "app=db")), "2");
+        assert_eq!(names(&pods, query(None, "app!=db")), "");
+        assert_eq!(names(&pods, Query { owner: Some("uid-db".into()), ..query(None, "") }), "23");
+    }
+}

@@ -1,0 +1,26 @@
+//! The model behind prereq. No network, no async, no Kubernetes client.
+//!
+//! An [`Object`] is named by an [`Id`]. What one object asks of another is a [`Need`], which is judged
+//! against a [`View`] of the world. The answer is a [`Verdict`], and every verdict other than "met" carries
+//! the [`Cause`]s that status conditions, Events and diagnostics are rendered from.
+
+mod cause;
+mod collection;
+mod digest;
+mod id;
+mod need;
+mod object;
+mod query;
+pub mod readiness;
+mod selector;
+mod view;
+
+pub use cause::{Cause, Code, Verdict};
+pub use collection::Collection;
+pub use digest::Digest;
+pub use id::{GroupKind, Id};
+pub use need::{Check, Need, Strength, Target};
+pub use object::{Identity, Key, OWNER_LABEL, Object, ObjectError, Owner};
+pub use query::{Anchor, Query};
+pub use selector::{Labels, Selector, SelectorError};
+pub use view::{Lookup, View};

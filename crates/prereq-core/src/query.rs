@@ -1,0 +1,89 @@
+//! Sets of objects, and the keys that index them.
+
+use std::{hash::BuildHasher, sync::LazyLock};
+
+use foldhash::quality::RandomState;
+use smol_str::SmolStr;
+
+use crate::{Cause, Code, GroupKind, Object, Selector, selector::Test};
+
+/// The objects of one kind that meet some conditions.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Query {
+    /// Their kind.
+    pub kind: GroupKind,
+    /// Their namespace; `None` for all namespaces, and for cluster-scoped kinds.
+    pub namespace: Option<SmolStr>,
+    /// What their labels must match.
+    pub selector: Selector,
+    /// The UID of an owner that they must have.
+    pub owner: Option<SmolStr>,
+}
+
+impl Query {
+    /// Every object of `kind` in `namespace`.
+    pub fn new(kind: GroupKind, namespace: Option<&str>) -> Self {
+        Self { kind, namespace: namespace.map(SmolStr::new), selector: Selector::default(), owner: None }
+    }
+
+    /// Whether `object` is in the set.
+    pub fn matches(&self, object: &Object) -> bool {
+        *object.id().kind() == self.kind
+            && self.namespace.as_deref().is_none_or(|namespace| object.id().namespace() == Some(namespace))
+            && self.selector.matches(object.labels())
+            && self.owner.as_ref().is_none_or(|uid| object.owners().iter().any(|owner| owner.is(uid)))
+    }
+
+    /// Anchors such that every object in the set has one of them: the choice with the least `cost`.
+    pub fn anchors(&self, cost: impl Fn(Anchor) -> usize) -> Vec<Anchor> {
+        if let Some(uid) = &self.owner {
+            return vec![Anchor::owner(uid)];
+        }
+        let choices = self.selector.0.iter().filter_map(|requirement| match &requirement.test {
+            Test::In(values) => {
+                Some(values.iter().map(|value| Anchor::label(&requirement.key, value)).collect())
+            }
+            _ => None,
+        });
+        let total = |anchors: &Vec<Anchor>| anchors.iter().copied().map(&cost).sum::<usize>();
+        choices.min_by_key(total).unwrap_or_else(|| vec![Anchor::ANY])
+    }
+
+    /// The cause to give when the set is empty.
+    pub fn no_match(&self) -> Cause {
+        let kind = self.kind.kind();
+        let message = match &self.namespace {
+            _ if !self.selector.is_empty() => format!("no {kind} matches {}", self.selector),
+            Some(namespace) => format!("no {kind} in namespace {namespace}"),
+            None => format!("no {kind} in the cluster"),
+        };
+        Cause::new(Code::NoMatch, message)
+    }
+}
+
+/// An index key that an object shares with the queries that may match it: a label, an owner, or neither.
+///
+/// It is a hash, so a shared anchor only makes a candidate, which [`Query::matches`] then decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Anchor(u64);
+
+static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+
+impl Anchor {
+    /// The anchor that every object has.
+    pub const ANY: Self = Self(0);
+
+    /// Every anchor of `object`.
+    pub fn all_of(object: &Object) -> impl Iterator<Item = Self> {
+        let labels = object.labels().iter().map(|(key, value)| Self::label(key, value));
+        labels.chain(object.owners().iter().map(|owner| Self::owner(owner.uid()))).chain([Self::ANY])
+    }
+
+    fn label(key: &str, value: &str) -> Self {
+        Self(HASHER.hash_one((key, value)))
+    }
+
+    fn owner(uid: &str) -> Self {
+        Self(HASHER.hash_one(uid))
+    }
+}

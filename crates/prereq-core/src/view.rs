@@ -1,0 +1,36 @@
+//! What every read goes through.
+
+use std::sync::Arc;
+
+use crate::{Cause, Code, Id, Object, Query};
+
+/// The objects that needs are judged against: a set of files, a live cache, or one laid over the other.
+pub trait View {
+    /// One object.
+    fn get(&self, id: &Id) -> Lookup;
+
+    /// The objects that match `query`, ordered by id, or why they cannot be listed.
+    fn select(&self, query: &Query) -> Result<Vec<Arc<Object>>, Cause>;
+}
+
+/// The answer to a read by name.
+#[derive(Clone, Debug)]
+pub enum Lookup {
+    /// The object exists.
+    Found(Arc<Object>),
+    /// We looked, and it does not exist.
+    Absent,
+    /// Its whole kind is out of sight. The cause says whether that is certain (not installed) or unknown.
+    Unavailable(Cause),
+}
+
+impl Lookup {
+    /// The object named `id`, or why there is none.
+    pub fn object(&self, id: &Id) -> Result<&Arc<Object>, Cause> {
+        match self {
+            Self::Found(object) => Ok(object),
+            Self::Absent => Err(Cause::about(Code::NotFound, id, "not found")),
+            Self::Unavailable(cause) => Err(Cause { target: Some(id.clone()), ..cause.clone() }),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Dependency-aware reconciliation for Kubernetes operators.
