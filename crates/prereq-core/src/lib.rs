@@ -7,7 +7,9 @@
 mod cause;
 mod collection;
 mod digest;
+mod files;
 mod id;
+pub mod manifest;
 mod need;
 mod object;
 mod query;
@@ -18,6 +20,7 @@ mod view;
 pub use cause::{Cause, Code, Verdict};
 pub use collection::Collection;
 pub use digest::Digest;
+pub use files::{Duplicate, Files, Scope};
 pub use id::{GroupKind, Id};
 pub use need::{Check, Need, Strength, Target};
 pub use object::{Identity, Key, OWNER_LABEL, Object, ObjectError, Owner};

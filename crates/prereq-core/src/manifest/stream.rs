@@ -1,0 +1,127 @@
+//! Splits a file into documents, as kubectl does before it parses any.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::{
+    Document, Error, Location, Problem, Reason, Source,
+    builder::Builder,
+    error::Fault,
+    json, limits,
+    yaml::{self, AliasBudget, Parsed},
+};
+
+/// Less text than this is parsed sooner than threads start.
+pub(super) const PARALLEL_BYTES: usize = 128 << 10;
+
+/// One thing found in a file.
+pub(super) enum Item {
+    Document(Document),
+    /// Content after the end of a document, with no `---` before it.
+    Trailing(Location),
+    Error(Error),
+}
+
+enum Piece {
+    Json(Range<usize>),
+    Yaml(Range<usize>),
+    Broken(Fault),
+}
+
+/// The plain documents of a YAML or JSON file, without the empty ones. Lists are left as they are.
+pub fn documents(source: &Source) -> Result<Vec<Document>, Error> {
+    let document = |item| match item {
+        Item::Document(document) => Ok(document),
+        Item::Trailing(location) => Err(Error { location, problem: Problem::NotAnObject(Reason::AfterEnd) }),
+        Item::Error(error) => Err(error),
+    };
+    read(source, |item| [document(item)])?.into_iter().collect()
+}
+
+/// Parses every document, and hands each to `convert` on the thread that parsed it. The results are in order.
+pub(super) fn read<I>(source: &Source, convert: impl Fn(Item) -> I + Sync) -> Result<Vec<I::Item>, Error>
+where
+    I: IntoIterator<Item: Send>,
+{
+    let text = source.text();
+    let (pieces, json_fault) = split(text);
+    if pieces.len() > limits::OBJECTS {
+        return Err(source.error(Fault { offset: 0, problem: Problem::TooMany }));
+    }
+    let budget = AliasBudget::for_file(text.len());
+    let parse = |builder: &mut Builder, (number, piece): (usize, Piece)| -> Result<Vec<I::Item>, Error> {
+        let parsed = match piece {
+            Piece::Json(range) => {
+                json::parse(text, range, builder).map(|tree| Parsed { tree: Some(tree), trailing: None })
+            }
+            Piece::Yaml(range) => yaml::parse(text, range, builder, &budget),
+            Piece::Broken(fault) => Err(fault),
+        };
+        match parsed {
+            Ok(Parsed { tree, trailing }) => {
+                let tree = tree.filter(|tree| tree.json != "null");
+                let document = tree.map(|tree| Item::Document(Document::new(source.clone(), tree)));
+                let trailing = trailing.map(|at| Item::Trailing(source.locate(at..at)));
+                Ok(document.into_iter().chain(trailing).flat_map(&convert).collect())
+            }
+            Err(fault) if fault.problem == Problem::TooManyAliases => Err(source.error(fault)),
+            Err(fault) => {
+                let is_json = number == 0 && matches!(fault.problem, Problem::Syntax(_));
+                let fault = json_fault.clone().filter(|_| is_json).unwrap_or(fault);
+                Ok(convert(Item::Error(source.error(fault))).into_iter().collect())
+            }
+        }
+    };
+    let results: Result<Vec<_>, Error> = if text.len() < PARALLEL_BYTES || pieces.len() == 1 {
+        let mut builder = Builder::default();
+        pieces.into_iter().enumerate().map(|piece| parse(&mut builder, piece)).collect()
+    } else {
+        pieces.into_par_iter().enumerate().map_init(Builder::default, parse).collect()
+    };
+    Ok(results?.into_iter().flatten().collect())
+}
+
+/// Text that starts with `{` is JSON for as long as that works; unless two values were JSON, the rest is YAML.
+/// If the first document turns out to be neither, the fault returned is the better one to report.
+fn split(text: &str) -> (Vec<Piece>, Option<Fault>) {
+    if !text.trim_start().starts_with('{') {
+        return (split_yaml(text, 0), None);
+    }
+    let (values, fault) = json::split(text);
+    let end = values.last().map_or(0, |value| value.end);
+    let mut pieces: Vec<Piece> = values.into_iter().map(Piece::Json).collect();
+    match fault {
+        Some(fault) if pieces.is_empty() => {
+            let looks_like_json = text.trim_start()[1..].trim_start().starts_with('"');
+            return (split_yaml(text, 0), looks_like_json.then_some(fault));
+        }
+        Some(_) if pieces.len() == 1 => pieces.extend(split_yaml(text, end)),
+        fault => pieces.extend(fault.map(Piece::Broken)),
+    }
+    (pieces, None)
+}
+
+fn split_yaml(text: &str, from: usize) -> Vec<Piece> {
+    let document = |range: Range<usize>| {
+        let content = text[range.clone()].trim_start_matches('\u{feff}');
+        (!content.is_empty()).then(|| Piece::Yaml(range.end - content.len()..range.end))
+    };
+    let later = memchr::memmem::find_iter(&text.as_bytes()[from..], "\n---").map(|at| from + at + 1);
+    let mut pieces = Vec::new();
+    let mut start = from;
+    for separator in text[from..].starts_with("---").then_some(from).into_iter().chain(later) {
+        pieces.extend(document(start..separator));
+        start = text[separator..].find('\n').map_or(text.len(), |at| separator + at + 1);
+        let rest = text[separator + 3..start].trim();
+        if !rest.is_empty() && !rest.starts_with('#') {
+            pieces
+                .push(Piece::Broken(Fault::syntax(separator, "only a comment may follow `---` on its line")));
+        }
+        if pieces.len() > limits::OBJECTS {
+            break;
+        }
+    }
+    pieces.extend(document(start..text.len()));
+    pieces
+}
