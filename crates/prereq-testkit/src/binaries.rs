@@ -8,6 +8,7 @@ use crate::{Error, Result, scratch::Scratch};
 use std::{
     env,
     fs::{self, File},
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 
@@ -117,6 +118,8 @@ impl Sources {
 
     fn install(&self, attempts: &mut Vec<String>) -> Option<Binaries> {
         attempts.push(format!("the cache {} does not have them", self.cache.display()));
+        // Not `eprintln!`, which the test harness would hold back until the long wait is over.
+        let _ = writeln!(io::stderr(), "installing etcd and kube-apiserver in {}", self.cache.display());
         for installer in &self.installers {
             match self.fill(&self.conda_entry(), |staging, entry| conda_create(installer, staging, entry)) {
                 Ok(()) => return self.cached(),

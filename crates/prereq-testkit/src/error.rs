@@ -1,5 +1,6 @@
 //! What can go wrong.
 
+use prereq_core::manifest;
 use std::{fmt, io, time::Duration};
 
 /// The result of a testkit call.
@@ -38,6 +39,9 @@ pub enum Error {
         /// Why it failed.
         cause: io::Error,
     },
+    /// A manifest cannot be read.
+    #[error(transparent)]
+    Manifest(Box<manifest::Error>),
     /// The input cannot be used.
     #[error("{0}")]
     Invalid(String),
@@ -89,6 +93,12 @@ impl Error {
 
     pub(crate) fn timeout(waiting_for: impl Into<String>, after: Duration, last_seen: String) -> Self {
         Self::Timeout { waiting_for: waiting_for.into(), after, last_seen }
+    }
+}
+
+impl From<manifest::Error> for Error {
+    fn from(error: manifest::Error) -> Self {
+        Self::Manifest(Box::new(error))
     }
 }
 

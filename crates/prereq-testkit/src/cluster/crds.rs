@@ -2,22 +2,22 @@
 
 use super::{Cluster, Kind, Manifests, items, text};
 use crate::{Error, Result};
+use prereq_core::manifest::{self, Manifest};
 use serde_json::Value;
-use std::{
-    fs, io,
-    path::{Path, PathBuf},
-};
+use std::path::Path;
 
 impl Cluster {
     /// Installs the CRDs among `manifests`, and waits until every served version accepts objects.
     /// Tests that share a control plane may all install the same ones.
     pub async fn install_crds(&self, manifests: impl Manifests) -> Result {
-        let mut installed = Vec::new();
-        for crd in manifests.objects()?.iter().filter(|object| Kind::of(object) == Kind::CRD) {
-            installed.push(self.apply_object("", crd).await?);
-        }
-        if installed.is_empty() {
+        let mut crds = manifests.objects()?;
+        crds.retain(|object| Kind::of(object) == Kind::CRD);
+        if crds.is_empty() {
             return Err(Error::Invalid("the manifests hold no CustomResourceDefinition".to_owned()));
+        }
+        let mut installed = Vec::new();
+        for crd in &crds {
+            installed.push(self.apply_object("", crd).await?);
         }
         for crd in &installed {
             self.wait_until_served(crd).await?;
@@ -27,23 +27,20 @@ impl Cluster {
 
     /// Installs the CRDs in a file, or in the `.yaml`, `.yml` and `.json` files under a folder.
     pub async fn install_crds_from(&self, path: impl AsRef<Path>) -> Result {
-        let path = path.as_ref();
-        let unreadable = |path: &Path| Error::io(format!("read {}", path.display()));
-        let located = |path: &Path, error: Error| match error {
-            Error::Invalid(message) => Error::Invalid(format!("{}: {message}", path.display())),
-            error => error,
-        };
-        let mut objects = Vec::new();
-        for file in manifest_files(path).map_err(unreadable(path))? {
-            let content = fs::read_to_string(&file).map_err(unreadable(&file))?;
-            objects.extend(content.objects().map_err(|error| located(&file, error))?);
+        let loaded = manifest::read_paths(&[path], true);
+        if let Some(error) = loaded.errors.into_iter().next() {
+            return Err(error.into());
         }
-        self.install_crds(objects).await.map_err(|error| located(path, error))
+        let objects: Vec<Value> = loaded.manifests.iter().map(Manifest::value).collect();
+        self.install_crds(objects).await
     }
 
     pub(super) async fn wait_until_served(&self, crd: &Value) -> Result {
         self.wait_for_condition(Kind::CRD, "", text(crd, "/metadata/name"), "Established", "True").await?;
-        for version in items(crd, "/spec/versions").iter().filter(|version| version["served"] == true) {
+        for version in items(crd, "/spec/versions") {
+            if version["served"] != true {
+                continue;
+            }
             let api_version = format!("{}/{}", text(crd, "/spec/group"), text(version, "/name"));
             let kind = Kind::new(&api_version, text(crd, "/spec/names/kind"));
             // Discovery and the kind's handler each learn of the CRD a little after it is established.
@@ -55,21 +52,4 @@ impl Cluster {
         }
         Ok(())
     }
-}
-
-fn manifest_files(path: &Path) -> io::Result<Vec<PathBuf>> {
-    if !fs::metadata(path)?.is_dir() {
-        return Ok(vec![path.to_owned()]);
-    }
-    let mut files = Vec::new();
-    for entry in fs::read_dir(path)? {
-        let entry = entry?.path();
-        if entry.is_dir()
-            || entry.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json")
-        {
-            files.extend(manifest_files(&entry)?);
-        }
-    }
-    files.sort();
-    Ok(files)
 }

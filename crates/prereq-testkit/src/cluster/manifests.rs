@@ -1,11 +1,12 @@
 //! Objects from text or from values.
 
 use crate::{Error, Result};
+use prereq_core::manifest::{self, Manifest, Source};
 use serde::Serialize;
 use serde_json::Value;
 
-/// Objects to write: YAML or JSON text of any number of documents, a [`Value`], or a slice, array or
-/// `Vec` of anything that serializes to an object.
+/// Objects to write: YAML or JSON text of any number of documents, read as kubectl reads it; a [`Value`];
+/// or a slice, array or `Vec` of anything that serializes to an object.
 pub trait Manifests {
     /// The objects, in order.
     fn objects(&self) -> Result<Vec<Value>>;
@@ -13,21 +14,15 @@ pub trait Manifests {
 
 impl Manifests for str {
     fn objects(&self) -> Result<Vec<Value>> {
-        // A snippet could show a Secret. The budget is for untrusted input, and large CRDs exceed it.
-        let options =
-            serde_saphyr::options! { with_snippet: false, budget: None, legacy_octal_numbers: true };
-        let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(self, options)
-            .map_err(|error| Error::Invalid(format!("invalid YAML: {error}")))?;
-        documents.objects()
+        let source = Source::from_text("<manifest>", self)?;
+        Ok(manifest::load(&source).into_manifests()?.iter().map(Manifest::value).collect())
     }
 }
 
 impl Manifests for Value {
     fn objects(&self) -> Result<Vec<Value>> {
         match self {
-            Self::Null => Ok(Vec::new()),
             Self::Array(objects) => objects.objects(),
-            list if list["items"].is_array() => list["items"].objects(),
             object if object["apiVersion"].is_string() && object["kind"].is_string() => {
                 Ok(vec![object.clone()])
             }

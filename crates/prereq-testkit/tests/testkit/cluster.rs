@@ -206,6 +206,7 @@ async fn crds_from_a_folder_accept_objects_at_once() -> Result {
     fs::create_dir(folder.path().join("nested")).unwrap();
     fs::write(folder.path().join("one.yaml"), crd("one.example.com").to_string()).unwrap();
     fs::write(folder.path().join("nested/two.json"), crd("two.example.com").to_string()).unwrap();
+    fs::write(folder.path().join("kustomization.yaml"), "resources: [one.yaml]").unwrap();
     fs::write(folder.path().join("README.md"), "{ not YAML").unwrap();
     tokio::try_join!(
         cluster.install_crds_from(folder.path()),
@@ -215,7 +216,7 @@ async fn crds_from_a_folder_accept_objects_at_once() -> Result {
 
     fs::write(folder.path().join("broken.yaml"), "{ not YAML").unwrap();
     let broken = cluster.install_crds_from(folder.path()).await.unwrap_err();
-    assert!(broken.to_string().contains("broken.yaml: invalid YAML"), "{broken}");
+    assert!(broken.to_string().contains("broken.yaml:"), "{broken}");
     Ok(())
 }
 
@@ -256,5 +257,22 @@ async fn an_identity_has_exactly_its_current_rules() -> Result {
     let mut kubectl = ControlPlane::shared().kubectl().expect("kubectl is installed");
     let whoami = kubectl.env("KUBECONFIG", identity.kubeconfig()).args(["auth", "whoami"]).output().unwrap();
     assert!(String::from_utf8_lossy(&whoami.stdout).contains(&identity.username()), "{whoami:?}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn helpers_run_in_spawned_tasks() -> Result {
+    let task = tokio::spawn(async {
+        let (cluster, ns) = setup().await?;
+        let kind = Kind::new("spawned.example.com/v1", "Widget");
+        cluster.install_crds(crd("spawned.example.com")).await?;
+        cluster.identity(Scope::Cluster, &[Rule::read("", &["pods"])]).await?.revoke().await?;
+        let recorder = cluster.record(kind, &ns, "w").await?;
+        cluster.apply(&ns, widget("spawned.example.com")).await?;
+        cluster.wait_for(kind, &ns, "w", |object| object["spec"]["size"] == 1).await?;
+        cluster.wait_for_list(kind, &ns, |objects| objects.len() == 1).await?;
+        recorder.revisions().await
+    });
+    assert_eq!(task.await.unwrap()?.len(), 1);
     Ok(())
 }
