@@ -111,6 +111,11 @@ impl Files {
         self.manifests.iter().enumerate().filter(counts).map(|(_, manifest)| manifest)
     }
 
+    /// Every manifest that was given, in that order and placed, replaced ones too.
+    pub fn definitions(&self) -> &[Manifest] {
+        &self.manifests
+    }
+
     /// The objects of [`Self::manifests`].
     pub fn objects(&self) -> impl Iterator<Item = &Arc<Object>> {
         self.manifests().map(Manifest::object)

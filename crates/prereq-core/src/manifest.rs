@@ -22,6 +22,7 @@ pub mod limits;
 mod load;
 mod node;
 mod object;
+mod origin;
 mod paths;
 mod scalar;
 mod source;
@@ -36,6 +37,7 @@ pub use self::{
     load::{Loaded, Reason, Skipped, load},
     node::Node,
     object::Manifest,
+    origin::Origin,
     paths::{has_manifest_extension, read_paths},
     source::{Location, Snippet, Source},
     stream::documents,

@@ -4,6 +4,7 @@ use std::{borrow::Cow, fmt};
 
 use serde::Deserialize;
 use serde_json::Value;
+use serde_path_to_error::Segment;
 
 use super::{Error, Location, Problem, Source, builder::Branch, json};
 
@@ -42,9 +43,19 @@ impl<'a> Node<'a> {
     ///
     /// The message is serde's and may quote that field: this is for rule and configuration files, not Secrets.
     pub fn deserialize<T: Deserialize<'a>>(self) -> Result<T, Error> {
-        serde_json::from_str(self.json()).map_err(|error| Error {
-            location: self.locate_json(error.column().saturating_sub(1)),
-            problem: Problem::Shape(json::message(&error)),
+        let mut deserializer = serde_json::Deserializer::from_str(self.json());
+        serde_path_to_error::deserialize(&mut deserializer).map_err(|error| {
+            let node = error.path().iter().fold(self, |node, segment| {
+                let child = match segment {
+                    Segment::Seq { index } => node.children().nth(*index),
+                    Segment::Map { key } | Segment::Enum { variant: key } => node.get(key),
+                    Segment::Unknown => None,
+                };
+                child.unwrap_or(node)
+            });
+            let message = json::message(error.inner());
+            let key = node.key_location().filter(|_| message.starts_with("unknown field"));
+            Error { location: key.unwrap_or_else(|| node.focus()), problem: Problem::Shape(message) }
         })
     }
 
@@ -133,22 +144,6 @@ impl<'a> Node<'a> {
             (rest.is_empty() || rest.starts_with(['.', '['])).then_some((member, rest))
         });
         matches.min_by_key(|(_, rest)| rest.len())
-    }
-
-    /// Where the byte at `offset` of [`Self::json`] came from. A child starts with the separator before it,
-    /// where serde stands when it has only peeked at the child.
-    fn locate_json(self, offset: usize) -> Location {
-        let mut start = 0;
-        for child in self.children() {
-            let value_start = start + 1 + child.branch.key.len();
-            start = value_start + child.json().len();
-            if offset < value_start {
-                return child.key_location().unwrap_or_else(|| child.location());
-            } else if offset < start {
-                return child.locate_json(offset - value_start);
-            }
-        }
-        self.focus()
     }
 }
 

@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use serde_json::Value;
 
-use super::{Document, Error, Location, Node, Problem, Snippet};
+use super::{Document, Error, Location, Node, Origin, Problem, Snippet};
 use crate::{GroupKind, Id, Identity, Object, ObjectError};
 
 /// A Kubernetes object as it is written in a file. Cheap to clone. `Debug` shows only its id and place.
@@ -12,6 +12,7 @@ use crate::{GroupKind, Id, Identity, Object, ObjectError};
 pub struct Manifest {
     document: Document,
     object: Arc<Object>,
+    origin: Option<Arc<Origin>>,
     has_generated_name: bool,
 }
 
@@ -31,7 +32,7 @@ impl Manifest {
             _ => Err(error),
         });
         match parsed {
-            Ok(object) => Ok(Self { object: Arc::new(object), has_generated_name, document }),
+            Ok(object) => Ok(Self { object: Arc::new(object), origin: None, has_generated_name, document }),
             Err(error) => {
                 let field = if let ObjectError::Type { field, .. } = &error { field } else { "metadata" };
                 Err(Error { location: root.locate(field), problem: Problem::Object(error) })
@@ -79,17 +80,26 @@ impl Manifest {
         self.locate("metadata.name")
     }
 
-    /// Where to point for a field path; see [`Node::locate`].
+    /// Where to point for a field path; see [`Node::locate`]. With an [`Origin`], that is in its sources.
     pub fn locate(&self, field: &str) -> Location {
-        self.root().locate(field)
+        self.written(field).last().copied().unwrap_or(self.root()).focus()
+    }
+
+    /// The nodes along a field path where a person wrote it, from the top of that document down.
+    fn written(&self, field: &str) -> Vec<Node<'_>> {
+        let trail: Vec<Node<'_>> = self.root().trail(field).map(|(node, _)| node).collect();
+        match &self.origin {
+            Some(origin) => origin.trace(&trail),
+            None => trail,
+        }
     }
 
     /// The line that [`Self::locate`] points at, if it can be shown without showing a Secret's value.
     ///
     /// It holds nothing of other objects on the same line and, of a Secret, only a key or the field itself.
     pub fn snippet(&self, field: &str) -> Option<Snippet<'_>> {
-        let root = self.root();
-        let trail: Vec<Node<'_>> = root.trail(field).map(|(node, _)| node).collect();
+        let trail = self.written(field);
+        let root = *trail.first()?;
         let node = *trail.last()?;
         let location = node.focus();
         let within = if *self.id().kind() == GroupKind::SECRET {
@@ -111,8 +121,38 @@ impl Manifest {
     /// A copy in another namespace, or in none.
     #[must_use]
     pub fn in_namespace(&self, namespace: Option<&str>) -> Self {
-        let document = self.document.with(&["metadata", "namespace"], namespace);
-        Self::new(document).expect("any string will do for a namespace")
+        self.edited(&["metadata", "namespace"], namespace)
+    }
+
+    /// A copy without an annotation, and without `annotations` if that was the only one.
+    #[must_use]
+    pub fn without_annotation(&self, key: &str) -> Self {
+        match self.root().at("metadata.annotations").filter(|all| all.get(key).is_some()) {
+            Some(all) if all.children().count() == 1 => self.edited(&["metadata", "annotations"], None),
+            Some(_) => self.edited(&["metadata", "annotations", key], None),
+            None => self.clone(),
+        }
+    }
+
+    fn edited(&self, keys: &[&str], value: Option<&str>) -> Self {
+        let edited = Self::new(self.document.with(keys, value)).expect("no edit touches a required field");
+        Self { origin: self.origin.clone(), ..edited }
+    }
+
+    /// Marks it as the output of a tool, so that its locations are those of the tool's input.
+    #[must_use]
+    pub fn with_origin(self, origin: Option<Arc<Origin>>) -> Self {
+        Self { origin, ..self }
+    }
+
+    /// What it was rendered from, if it was.
+    pub fn origin(&self) -> Option<&Arc<Origin>> {
+        self.origin.as_ref()
+    }
+
+    /// Its document, **Secret values included**.
+    pub fn document(&self) -> &Document {
+        &self.document
     }
 }
 
