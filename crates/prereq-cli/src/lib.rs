@@ -1,0 +1,3 @@
+//! The `prereq` command, as a library so that it can be tested.
+
+pub mod input;
