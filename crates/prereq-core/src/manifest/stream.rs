@@ -15,6 +15,9 @@ use super::{
 /// Less text than this is parsed sooner than threads start.
 pub(super) const PARALLEL_BYTES: usize = 128 << 10;
 
+/// The most documents that a thread takes at a time, so that none is left idle at the end.
+const RUN: usize = 256;
+
 /// One thing found in a file.
 pub(super) enum Item {
     Document(Document),
@@ -50,12 +53,12 @@ where
         return Err(source.error(Fault { offset: 0, problem: Problem::TooMany }));
     }
     let budget = AliasBudget::for_file(text.len());
-    let parse = |builder: &mut Builder, (number, piece): (usize, Piece)| -> Result<Vec<I::Item>, Error> {
+    let parse = |(mut builder, mut results): (Builder, Vec<I::Item>), (number, piece): (usize, Piece)| {
         let parsed = match piece {
             Piece::Json(range) => {
-                json::parse(text, range, builder).map(|tree| Parsed { tree: Some(tree), trailing: None })
+                json::parse(text, range, &mut builder).map(|tree| Parsed { tree: Some(tree), trailing: None })
             }
-            Piece::Yaml(range) => yaml::parse(text, range, builder, &budget),
+            Piece::Yaml(range) => yaml::parse(text, range, &mut builder, &budget),
             Piece::Broken(fault) => Err(fault),
         };
         match parsed {
@@ -63,23 +66,28 @@ where
                 let tree = tree.filter(|tree| tree.json != "null");
                 let document = tree.map(|tree| Item::Document(Document::new(source.clone(), tree)));
                 let trailing = trailing.map(|at| Item::Trailing(source.locate(at..at)));
-                Ok(document.into_iter().chain(trailing).flat_map(&convert).collect())
+                results.extend(document.into_iter().chain(trailing).flat_map(&convert));
             }
-            Err(fault) if fault.problem == Problem::TooManyAliases => Err(source.error(fault)),
+            Err(fault) if fault.problem == Problem::TooManyAliases => return Err(source.error(fault)),
             Err(fault) => {
                 let is_json = number == 0 && matches!(fault.problem, Problem::Syntax(_));
                 let fault = json_fault.clone().filter(|_| is_json).unwrap_or(fault);
-                Ok(convert(Item::Error(source.error(fault))).into_iter().collect())
+                results.extend(convert(Item::Error(source.error(fault))));
             }
         }
+        Ok((builder, results))
     };
-    let results: Result<Vec<_>, Error> = if text.len() < PARALLEL_BYTES || pieces.len() == 1 {
-        let mut builder = Builder::default();
-        pieces.into_iter().enumerate().map(|piece| parse(&mut builder, piece)).collect()
-    } else {
-        pieces.into_par_iter().enumerate().map_init(Builder::default, parse).collect()
-    };
-    Ok(results?.into_iter().flatten().collect())
+    if text.len() < PARALLEL_BYTES || pieces.len() == 1 {
+        return pieces
+            .into_iter()
+            .enumerate()
+            .try_fold(Default::default(), parse)
+            .map(|(_, results)| results);
+    }
+    let runs = pieces.into_par_iter().enumerate().with_max_len(RUN).try_fold(Default::default, parse);
+    let runs: Vec<Vec<I::Item>> =
+        runs.map(|run| run.map(|(_, results)| results)).collect::<Result<_, _>>()?;
+    Ok(runs.into_iter().flatten().collect())
 }
 
 /// Text that starts with `{` is JSON for as long as that works; unless two values were JSON, the rest is YAML.
