@@ -67,6 +67,12 @@ codes! {
     MissingPort = "missing-port", Unmet;
     /// The target exists but is not ready.
     NotReady = "not-ready", Unmet;
+    /// The target has failed, and will stay so unless it is changed.
+    Failed = "failed", Unmet;
+    /// The target lacks the named listener or section.
+    MissingSection = "missing-section", Unmet;
+    /// The target's namespace does not allow the reference.
+    NotPermitted = "not-permitted", Unmet;
     /// The cluster does not serve the target's kind.
     KindNotInstalled = "kind-not-installed", Unmet;
     /// Nothing matches a selector.
@@ -87,6 +93,8 @@ codes! {
     Unreachable = "unreachable", Unknown;
     /// The object does not have the expected shape.
     Undecodable = "undecodable", Unknown;
+    /// The name still holds a variable, such as `${ENV}`.
+    Unresolved = "unresolved", Unknown;
     /// The answer is on its way: a cache is filling, or a write is in flight.
     Loading = "loading", Unknown;
     /// The reconciler panicked or returned an error.

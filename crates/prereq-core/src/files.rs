@@ -14,7 +14,8 @@ use crate::{
 const PARALLEL_MANIFESTS: usize = 500;
 
 /// Whether the objects of a kind live in namespaces.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum Scope {
     /// They do.
     Namespaced,

@@ -17,6 +17,8 @@ impl GroupKind {
     pub const SECRET: Self = Self::of("", "Secret");
     /// The core kind ConfigMap.
     pub const CONFIG_MAP: Self = Self::of("", "ConfigMap");
+    /// The core kind Pod.
+    pub const POD: Self = Self::of("", "Pod");
     /// The kind CustomResourceDefinition.
     pub const CRD: Self = Self::of("apiextensions.k8s.io", "CustomResourceDefinition");
 

@@ -4,9 +4,11 @@
 //! against a [`View`] of the world. The answer is a [`Verdict`], and every verdict other than "met" carries
 //! the [`Cause`]s that status conditions, Events and diagnostics are rendered from.
 
+pub mod catalog;
 mod cause;
 mod collection;
 mod digest;
+mod field;
 mod files;
 mod id;
 pub mod manifest;
@@ -17,12 +19,13 @@ pub mod readiness;
 mod selector;
 mod view;
 
+pub use catalog::Catalog;
 pub use cause::{Cause, Code, Verdict};
 pub use collection::Collection;
 pub use digest::Digest;
 pub use files::{Duplicate, Files, Scope};
 pub use id::{GroupKind, Id};
-pub use need::{Check, Need, Strength, Target};
+pub use need::{Attachment, Check, Grant, Need, Port, Strength, Target};
 pub use object::{Identity, Key, OWNER_LABEL, Object, ObjectError, Owner};
 pub use query::{Anchor, Query};
 pub use selector::{Labels, Selector, SelectorError};

@@ -1,9 +1,17 @@
 //! What one object asks of another, and the one place where that is judged.
 
+mod grant;
+mod listener;
+mod port;
+
+use std::{fmt, sync::Arc};
+
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use crate::{Cause, Code, Id, Object, Query, View, readiness};
+pub(crate) use self::grant::Permits;
+pub use self::{grant::Grant, listener::Attachment, port::Port};
+use crate::{Catalog, Cause, Code, GroupKind, Id, Object, Query, View};
 
 /// A target and what is asked of it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -23,8 +31,14 @@ pub struct Need {
 pub enum Target {
     /// One object.
     Object(Id),
+    /// The first of these that exists.
+    FirstOf(Vec<Id>),
+    /// This object or, since its namespace is only the usual one, a namesake in any other.
+    Anywhere(Id),
     /// At least one object of a set.
     Set(Query),
+    /// Whatever this name or selector becomes once its variables are filled in.
+    Unresolved(GroupKind, SmolStr),
 }
 
 /// How badly something is needed. Earlier variants are stronger.
@@ -48,50 +62,142 @@ pub enum Check {
     Keys(Vec<SmolStr>),
     /// A Secret or ConfigMap has these keys, and none is empty.
     FilledKeys(Vec<SmolStr>),
+    /// A Service or Pod has these ports.
+    Ports(Vec<Port>),
+    /// A Gateway has a listener that fits.
+    Listener(Box<Attachment>),
+    /// A grant allows a reference across namespaces.
+    Permits(Box<Grant>),
     /// Its status says that it is ready.
     Ready,
+}
+
+impl Target {
+    /// The objects that it names, the likeliest first. A set names none.
+    pub fn ids(&self) -> &[Id] {
+        match self {
+            Self::Object(id) | Self::Anywhere(id) => std::slice::from_ref(id),
+            Self::FirstOf(ids) => ids,
+            Self::Set(_) | Self::Unresolved(..) => &[],
+        }
+    }
+
+    /// The objects in `view` that it stands for, or why there is none. The list is never empty.
+    pub fn resolve(&self, view: &dyn View) -> Result<Vec<Arc<Object>>, Cause> {
+        let get = |id: &Id| view.get(id).object(id).map(|object| vec![Arc::clone(object)]);
+        let nonempty = |objects: Vec<_>| Some(objects).filter(|objects| !objects.is_empty());
+        match self {
+            Self::Object(id) => get(id),
+            Self::FirstOf(ids) => {
+                for id in ids {
+                    // An unknown may hide the one that counts, so it ends the search too.
+                    match get(id) {
+                        Err(cause) if cause.code == Code::NotFound => {}
+                        answer => return answer,
+                    }
+                }
+                Err(Cause {
+                    target: ids.first().cloned(),
+                    ..Cause::new(Code::NotFound, format!("{self} not found"))
+                })
+            }
+            Self::Anywhere(id) => get(id).or_else(|_| {
+                let about = |cause| Cause { target: Some(id.clone()), ..cause };
+                nonempty(view.named(id.kind(), id.name()).map_err(about)?).ok_or_else(|| {
+                    about(Cause::new(Code::NotFound, format!("{self} not found in any namespace")))
+                })
+            }),
+            Self::Set(query) => nonempty(view.select(query)?).ok_or_else(|| query.no_match()),
+            Self::Unresolved(..) => {
+                Err(Cause::new(Code::Unresolved, format!("{self} still holds a variable")))
+            }
+        }
+    }
+}
+
+/// `Secret shop/db`, `Catalog a/x or Catalog b/x`, or `Pod matching app=db`.
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Object(id) => id.fmt(f),
+            Self::FirstOf(ids) => {
+                f.write_str(&ids.iter().map(Id::to_string).collect::<Vec<_>>().join(" or "))
+            }
+            Self::Anywhere(id) => write!(f, "{} {}", id.kind().kind(), id.name()),
+            Self::Set(query) => match &query.namespace {
+                _ if !query.selector.is_empty() => {
+                    write!(f, "{} matching {}", query.kind.kind(), query.selector)
+                }
+                Some(namespace) => write!(f, "{} in namespace {namespace}", query.kind.kind()),
+                None => f.write_str(query.kind.kind()),
+            },
+            Self::Unresolved(kind, text) => write!(f, "{} {text}", kind.kind()),
+        }
+    }
 }
 
 impl Need {
     /// Every cause why this need is not met in `view`; none if it is met.
     pub fn judge(&self, view: &dyn View) -> Vec<Cause> {
-        let mut causes = match &self.target {
-            Target::Object(id) => match view.get(id).object(id) {
-                Ok(object) => self.check.judge(object),
-                Err(cause) => vec![cause],
-            },
-            Target::Set(query) => match view.select(query) {
-                Ok(objects) if objects.iter().any(|object| self.check.judge(object).is_empty()) => Vec::new(),
-                Ok(objects) if objects.is_empty() => vec![query.no_match()],
-                Ok(objects) => objects.iter().flat_map(|object| self.check.judge(object)).collect(),
-                Err(cause) => vec![cause],
-            },
+        let mut causes = match (self.target.resolve(view), &self.check) {
+            (Ok(objects), _) => self.judge_candidates(view, &objects),
+            (Err(cause), Check::Permits(grant)) if cause.code == Code::NoMatch => vec![grant.refusal()],
+            (Err(cause), _) => vec![cause],
         };
         for cause in &mut causes {
             cause.field.clone_from(&self.field);
         }
         causes
     }
+
+    /// One candidate that passes is enough.
+    fn judge_candidates(&self, view: &dyn View, objects: &[Arc<Object>]) -> Vec<Cause> {
+        let mut causes = Vec::new();
+        for object in objects {
+            if view.assumes(&self.check, object) {
+                return Vec::new();
+            }
+            let faults = self.check.judge_by(view.catalog(), object);
+            if faults.is_empty() {
+                return faults;
+            }
+            causes.extend(faults);
+        }
+        match (&self.target, &self.check) {
+            (Target::Set(_), Check::Permits(grant)) => vec![grant.refusal()],
+            // The members of a set may each serve some of the ports.
+            (Target::Set(_), Check::Ports(ports)) => port::missing_from_all(&self.target, objects, ports),
+            _ => causes,
+        }
+    }
 }
 
 impl Check {
-    /// Every cause why `object` does not pass; none if it does.
+    /// Every cause why `object` does not pass, by the built-in catalog; none if it does.
     pub fn judge(&self, object: &Object) -> Vec<Cause> {
+        self.judge_by(Catalog::builtin(), object)
+    }
+
+    /// The same, by the rules of `catalog`.
+    pub fn judge_by(&self, catalog: &Catalog, object: &Object) -> Vec<Cause> {
         match self {
             Self::Exists => Vec::new(),
             Self::Keys(wanted) => missing_keys(object, wanted, true),
             Self::FilledKeys(wanted) => missing_keys(object, wanted, false),
-            Self::Ready => readiness::assess(object).cause(object.id()).into_iter().collect(),
+            Self::Ports(wanted) => port::missing(object, wanted),
+            Self::Listener(attachment) => attachment.judge(object).into_iter().collect(),
+            Self::Permits(grant) => grant.judge(catalog, object).into_iter().collect(),
+            Self::Ready => catalog.assess_strictly(object).cause(object.id()).into_iter().collect(),
         }
     }
 }
 
 fn missing_keys(object: &Object, wanted: &[SmolStr], may_be_empty: bool) -> Vec<Cause> {
     let keys = object.keys();
-    let fault = |name: &SmolStr| match keys.iter().find(|key| key.name == *name) {
-        None => Some(format!("lacks key {name}")),
-        Some(key) if key.is_empty && !may_be_empty => Some(format!("has an empty key {name}")),
-        Some(_) => None,
+    let fault = |name: &SmolStr| match keys.binary_search_by(|key| key.name.cmp(name)) {
+        Err(_) => Some(format!("lacks key {name}")),
+        Ok(index) if keys[index].is_empty && !may_be_empty => Some(format!("has an empty key {name}")),
+        Ok(_) => None,
     };
     wanted.iter().filter_map(fault).map(|fault| Cause::about(Code::MissingKey, object.id(), fault)).collect()
 }

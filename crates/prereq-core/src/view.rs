@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Cause, Code, Id, Object, Query};
+use crate::{Catalog, Cause, Check, Code, GroupKind, Id, Object, Query};
 
 /// The objects that needs are judged against: a set of files, a live cache, or one laid over the other.
 pub trait View {
@@ -11,6 +11,23 @@ pub trait View {
 
     /// The objects that match `query`, ordered by id, or why they cannot be listed.
     fn select(&self, query: &Query) -> Result<Vec<Arc<Object>>, Cause>;
+
+    /// The objects of this kind and name in any namespace, ordered by id.
+    fn named(&self, kind: &GroupKind, name: &str) -> Result<Vec<Arc<Object>>, Cause> {
+        let mut objects = self.select(&Query::new(kind.clone(), None))?;
+        objects.retain(|object| object.id().name() == name);
+        Ok(objects)
+    }
+
+    /// The rules by which objects in this view are judged.
+    fn catalog(&self) -> &Catalog {
+        Catalog::builtin()
+    }
+
+    /// Whether `check` is taken as passed because `object` does not show yet what it asks about.
+    fn assumes(&self, _check: &Check, _object: &Object) -> bool {
+        false
+    }
 }
 
 /// The answer to a read by name.

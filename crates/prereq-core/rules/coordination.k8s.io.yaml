@@ -1,0 +1,3 @@
+version: 1
+group: coordination.k8s.io
+native: true

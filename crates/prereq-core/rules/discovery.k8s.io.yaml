@@ -1,0 +1,3 @@
+version: 1
+group: discovery.k8s.io
+native: true

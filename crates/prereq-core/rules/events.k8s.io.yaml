@@ -1,0 +1,3 @@
+version: 1
+group: events.k8s.io
+native: true

@@ -1,0 +1,5 @@
+version: 1
+group: node.k8s.io
+native: true
+kinds:
+  RuntimeClass: {scope: Cluster, otherInstall: "*"}

@@ -1,0 +1,8 @@
+version: 1
+group: scheduling.k8s.io
+native: true
+kinds:
+  PriorityClass:
+    scope: Cluster
+    otherInstall: "*"
+    builtIn: {system-cluster-critical: [], system-node-critical: []}

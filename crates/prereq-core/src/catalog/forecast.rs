@@ -1,0 +1,147 @@
+//! A view of the world as it will be once every controller has done its work.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde_json::{Map, Value, json};
+use smol_str::SmolStr;
+
+use super::{Catalog, Provision};
+use crate::{Cause, Check, Collection, GroupKind, Id, Lookup, Object, Query, View};
+
+/// The `apiVersion`s of stand-ins, which no API server would accept: one whose content is known, and one not.
+const KNOWN: &str = "(expected)";
+const OPAQUE: &str = "(expected, opaque)";
+
+/// A view, with stand-ins for what is not there yet: objects that every cluster has, objects that are provided,
+/// and a Pod for each pod template. Whatever exists is taken to become ready.
+///
+/// A need that is unmet in the view but met here is *promised*, and its cause continues at
+/// [`providers`](Self::providers). One that is unmet here too will not be met by waiting.
+pub struct Forecast<'a, V: ?Sized> {
+    catalog: &'a Catalog,
+    view: &'a V,
+    provided: HashMap<Id, Vec<(Id, Provision)>>,
+    /// The objects given and provided, by their ids without a namespace.
+    namesakes: HashMap<Id, Vec<Id>>,
+    pods: Collection,
+    /// For each stand-in Pod, the object that makes it and whether its ports are known.
+    makers: HashMap<Id, (Id, bool)>,
+}
+
+impl<'a, V: View + ?Sized> Forecast<'a, V> {
+    /// Looks ahead from `view`, in which `objects` may provide others and make Pods.
+    pub fn new<'o>(catalog: &'a Catalog, view: &'a V, objects: impl IntoIterator<Item = &'o Object>) -> Self {
+        let (provided, namesakes, makers) = Default::default();
+        let mut forecast = Self { catalog, view, provided, namesakes, pods: Collection::default(), makers };
+        objects.into_iter().for_each(|object| forecast.add(object));
+        forecast
+    }
+
+    fn add(&mut self, object: &Object) {
+        let id = object.id();
+        let provisions = self.catalog.provisions(object);
+        for id in provisions.iter().map(|provision| &provision.id).chain([id]) {
+            self.namesakes.entry(Id::new(id.kind().clone(), None, id.name())).or_default().push(id.clone());
+        }
+        for provision in provisions {
+            self.provided.entry(provision.id.clone()).or_default().push((id.clone(), provision));
+        }
+        for (index, template) in self.catalog.pod_templates(object).iter().enumerate() {
+            let pod = template.pod(id.namespace(), &format!("{} ({} {index})", id.name(), id.kind()));
+            let pod = Object::from_value(&pod).expect("a stand-in has a name and string labels");
+            self.makers.insert(pod.id().clone(), (id.clone(), template.field.is_some()));
+            self.pods.insert(Arc::new(pod));
+        }
+    }
+
+    /// The objects that will make `id`, each with what it says of it.
+    pub fn providers(&self, id: &Id) -> Vec<&(Id, Provision)> {
+        if self.provided.is_empty() {
+            return Vec::new();
+        }
+        let numbered = id.name().rsplit_once('-').filter(|(_, ordinal)| ordinal.parse::<u32>().is_ok());
+        let patterns = [
+            Some(id.clone()),
+            id.namespace()
+                .filter(|namespace| *namespace != "*")
+                .map(|_| Id::new(id.kind().clone(), Some("*"), id.name())),
+            numbered.map(|(stem, _)| Id::new(id.kind().clone(), id.namespace(), &format!("{stem}-*"))),
+        ];
+        patterns.iter().flatten().filter_map(|pattern| self.provided.get(pattern)).flatten().collect()
+    }
+
+    /// The object whose pod template `pod` stands in for.
+    pub fn maker(&self, pod: &Id) -> Option<&Id> {
+        self.makers.get(pod).map(|(maker, _)| maker)
+    }
+}
+
+/// An object with nothing but `keys`, or of which nothing is known.
+fn stand_in(id: &Id, keys: Option<Vec<SmolStr>>) -> Lookup {
+    let api_version = if keys.is_some() { KNOWN } else { OPAQUE };
+    let data: Map<_, _> = keys.into_iter().flatten().map(|key| (key.into(), Value::from("eA=="))).collect();
+    let json =
+        json!({"metadata": {"namespace": id.namespace(), "name": id.name()}, "data": data}).to_string();
+    let identity = crate::Identity { kind: id.kind(), api_version, manager: None };
+    Object::parse(&json, identity).map_or(Lookup::Absent, |object| Lookup::Found(Arc::new(object)))
+}
+
+impl<V: View + ?Sized> View for Forecast<'_, V> {
+    fn get(&self, id: &Id) -> Lookup {
+        let present = self.view.get(id);
+        let has_keys = [GroupKind::SECRET, GroupKind::CONFIG_MAP].contains(id.kind());
+        let held = match &present {
+            Lookup::Found(_) if !has_keys => return present,
+            Lookup::Found(object) => Some(object),
+            _ => None,
+        };
+        let providers = self.providers(id);
+        if providers.is_empty() {
+            return match held.is_none().then(|| self.catalog.built_in_keys(id)).flatten() {
+                Some(keys) => stand_in(id, Some(keys).filter(|keys| !keys.is_empty())),
+                None => present,
+            };
+        }
+        // A provider also fills a placeholder that is already there.
+        let held = held
+            .map(|object| object.keys().iter().map(|key| key.name.clone()).collect())
+            .or(Some(Vec::new()));
+        let keys: Option<Vec<Vec<_>>> =
+            providers.iter().map(|(_, provision)| provision.keys.clone()).chain([held]).collect();
+        stand_in(id, keys.map(|keys| keys.concat()))
+    }
+
+    fn select(&self, query: &Query) -> Result<Vec<Arc<Object>>, Cause> {
+        let expected = if query.kind == GroupKind::POD { self.pods.select(query) } else { Vec::new() };
+        match self.view.select(query) {
+            Ok(mut objects) => {
+                objects.extend(expected);
+                objects.sort_by(|a, b| a.id().cmp(b.id()));
+                Ok(objects)
+            }
+            Err(cause) if expected.is_empty() => Err(cause),
+            Err(_) => Ok(expected),
+        }
+    }
+
+    fn named(&self, kind: &GroupKind, name: &str) -> Result<Vec<Arc<Object>>, Cause> {
+        let mut ids: Vec<_> =
+            self.namesakes.get(&Id::new(kind.clone(), None, name)).into_iter().flatten().collect();
+        ids.sort();
+        ids.dedup();
+        let objects: Vec<_> =
+            ids.into_iter().filter_map(|id| self.get(id).object(id).ok().cloned()).collect();
+        if objects.is_empty() { self.view.named(kind, name) } else { Ok(objects) }
+    }
+
+    fn catalog(&self) -> &Catalog {
+        self.catalog
+    }
+
+    fn assumes(&self, check: &Check, object: &Object) -> bool {
+        *check == Check::Ready
+            || object.api_version() == OPAQUE
+            || self.makers.get(object.id()).is_some_and(|(_, has_template)| !has_template)
+    }
+}

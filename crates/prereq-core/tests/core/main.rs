@@ -1,0 +1,5 @@
+//! The catalog and readiness, seen from outside the crate.
+
+mod corpus;
+mod health;
+mod support;
