@@ -2,6 +2,7 @@ version: 1
 group: scheduling.k8s.io
 native: true
 kinds:
+  PodGroup: {}
   PriorityClass:
     scope: Cluster
     otherInstall: "*"

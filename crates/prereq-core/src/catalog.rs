@@ -20,6 +20,8 @@
 
 mod annotations;
 mod definition;
+#[cfg(test)]
+mod fixtures;
 mod forecast;
 pub(crate) mod format;
 mod kind;
@@ -44,9 +46,9 @@ pub use self::{
 };
 use self::{definition::Definition, kind::Kind, load::Group};
 use crate::{
-    GroupKind, Id, Object, Scope,
+    GroupKind, Id, Object, Scope, View,
     need::Permits,
-    readiness::{self, Readiness, Reporting, StatusError},
+    readiness::{self, Readiness, Reporting, State, StatusError},
 };
 
 /// The name and text of each file in `rules`.
@@ -130,6 +132,18 @@ impl Catalog {
             Definition { has_conditions: true, .. } => Some(Reporting::Always),
             Definition { .. } => Some(Reporting::Sometimes),
         })
+    }
+
+    /// The same, where other objects tell more: a claim that waits for its first consumer is suspended.
+    pub fn assess_in(&self, object: &Object, view: &dyn View) -> Readiness {
+        let readiness = self.assess(object);
+        if readiness.state == State::Progressing && readiness::awaits_first_consumer(object, view) {
+            return Readiness {
+                state: State::Suspended,
+                message: "it is waiting for its first consumer".into(),
+            };
+        }
+        readiness
     }
 
     /// The same for someone who asked for readiness: only a rule, or a schema with no status, excuses silence.

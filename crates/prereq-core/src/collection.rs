@@ -49,20 +49,25 @@ impl Collection {
 
     /// The objects that match `query`, ordered by id.
     pub fn select(&self, query: &Query) -> Vec<Arc<Object>> {
+        let mut found: Vec<_> = self.matching(query).cloned().collect();
+        found.sort_by(|a, b| a.id().cmp(b.id()));
+        found.dedup_by(|a, b| a.id() == b.id());
+        found
+    }
+
+    /// The same, one at a time, in no particular order and perhaps repeated.
+    pub fn matching(&self, query: &Query) -> impl Iterator<Item = &Arc<Object>> {
         let index = self.index.get_or_init(|| self.iter().flat_map(|object| postings(object)).collect());
         let namespace = query.namespace.as_deref();
         let first = Id::new(query.kind.clone(), namespace, "");
-        let under = |anchor: Anchor| {
+        let under = move |anchor: Anchor| {
             index.range((anchor, first.clone())..).take_while(move |(other, id)| {
                 *other == anchor && (namespace.is_none() || id.namespace() == namespace)
             })
         };
         let anchors = query.anchors(|anchor| under(anchor).take(CROWDED).count());
         let candidates = anchors.into_iter().flat_map(under).map(|(_, id)| &self.objects[id]);
-        let mut found: Vec<_> = candidates.filter(|object| query.matches(object)).cloned().collect();
-        found.sort_by(|a, b| a.id().cmp(b.id()));
-        found.dedup_by(|a, b| a.id() == b.id());
-        found
+        candidates.filter(|object| query.matches(object))
     }
 
     /// Every object, in no particular order.

@@ -184,6 +184,10 @@ fn defined_scope(manifest: &Manifest) -> Option<(GroupKind, Scope)> {
 }
 
 impl View for Files {
+    fn spots(&self, query: &Query, test: &dyn Fn(&Object) -> bool) -> bool {
+        self.kinds.get(&query.kind).is_some_and(|objects| objects.matching(query).any(|object| test(object)))
+    }
+
     fn get(&self, id: &Id) -> Lookup {
         self.manifest(id).map_or(Lookup::Absent, |manifest| Lookup::Found(manifest.object().clone()))
     }

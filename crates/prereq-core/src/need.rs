@@ -139,6 +139,11 @@ impl fmt::Display for Target {
 impl Need {
     /// Every cause why this need is not met in `view`; none if it is met.
     pub fn judge(&self, view: &dyn View) -> Vec<Cause> {
+        if let Target::Set(query) = &self.target
+            && view.spots(query, &|object| self.faults(view, object).is_empty())
+        {
+            return Vec::new();
+        }
         let mut causes = match (self.target.resolve(view), &self.check) {
             (Ok(objects), _) => self.judge_candidates(view, &objects),
             (Err(cause), Check::Permits(grant)) if cause.code == Code::NoMatch => vec![grant.refusal()],
@@ -150,14 +155,19 @@ impl Need {
         causes
     }
 
+    fn faults(&self, view: &dyn View, object: &Object) -> Vec<Cause> {
+        if view.assumes(&self.check, object) {
+            Vec::new()
+        } else {
+            self.check.judge_by(view.catalog(), object)
+        }
+    }
+
     /// One candidate that passes is enough.
     fn judge_candidates(&self, view: &dyn View, objects: &[Arc<Object>]) -> Vec<Cause> {
         let mut causes = Vec::new();
         for object in objects {
-            if view.assumes(&self.check, object) {
-                return Vec::new();
-            }
-            let faults = self.check.judge_by(view.catalog(), object);
+            let faults = self.faults(view, object);
             if faults.is_empty() {
                 return faults;
             }

@@ -4,6 +4,7 @@
 //! the conventions that most controllers share.
 
 mod builtin;
+mod claim;
 mod conditions;
 mod generic;
 mod pod;
@@ -15,7 +16,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::rule::StatusError;
-pub(crate) use self::rule::{Reporting, Rule};
+pub(crate) use self::{
+    claim::awaits_first_consumer,
+    rule::{Reporting, Rule},
+};
 use crate::{Catalog, Cause, Code, GroupKind, Id, Object, field::Shape};
 
 /// Where an object stands.
@@ -135,8 +139,10 @@ impl<'a> Subject<'a> {
         &self.tree["status"]
     }
 
+    /// Generated manifests often carry an empty status, which no controller wrote.
     fn has_status(&self) -> bool {
         self.status().as_object().is_some_and(|status| !status.is_empty())
+            && (self.is_stored() || !generic::is_blank(self.status()))
     }
 
     fn is_stored(&self) -> bool {
@@ -145,7 +151,7 @@ impl<'a> Subject<'a> {
 
     /// The answer while no controller has written what the rule looks for.
     fn unreported(&self) -> Readiness {
-        if self.is_stored() || self.has_status() {
+        if self.is_stored() {
             State::Progressing.because("it has no status yet")
         } else {
             State::NotApplied.because("it has not been applied")

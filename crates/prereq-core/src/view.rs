@@ -12,6 +12,12 @@ pub trait View {
     /// The objects that match `query`, ordered by id, or why they cannot be listed.
     fn select(&self, query: &Query) -> Result<Vec<Arc<Object>>, Cause>;
 
+    /// Whether an object that matches `query` and passes `test` is found without listing the whole set. It is only
+    /// a shortcut for broad selectors: after `false`, [`select`](Self::select) decides.
+    fn spots(&self, _query: &Query, _test: &dyn Fn(&Object) -> bool) -> bool {
+        false
+    }
+
     /// The objects of this kind and name in any namespace, ordered by id.
     fn named(&self, kind: &GroupKind, name: &str) -> Result<Vec<Arc<Object>>, Cause> {
         let mut objects = self.select(&Query::new(kind.clone(), None))?;

@@ -125,6 +125,11 @@ impl<V: View + ?Sized> View for Forecast<'_, V> {
         }
     }
 
+    fn spots(&self, query: &Query, test: &dyn Fn(&Object) -> bool) -> bool {
+        (query.kind == GroupKind::POD && self.pods.matching(query).any(|pod| test(pod)))
+            || self.view.spots(query, test)
+    }
+
     fn named(&self, kind: &GroupKind, name: &str) -> Result<Vec<Arc<Object>>, Cause> {
         let mut ids: Vec<_> =
             self.namesakes.get(&Id::new(kind.clone(), None, name)).into_iter().flatten().collect();

@@ -272,7 +272,7 @@ fn shortfall(subject: &Subject<'_>) -> Option<Readiness> {
 }
 
 /// Whether a status holds nothing but empty values, as a typed client writes before any controller has.
-fn is_blank(value: &Value) -> bool {
+pub(super) fn is_blank(value: &Value) -> bool {
     match value {
         Value::Null => true,
         Value::String(text) => text.is_empty(),

@@ -2,4 +2,6 @@
 
 mod corpus;
 mod health;
+mod needs;
+mod rules;
 mod support;

@@ -35,3 +35,14 @@ pub fn unmet(catalog: &Catalog, files: &Files) -> Vec<(Reference, Cause)> {
     };
     references.flat_map(causes).collect()
 }
+
+/// The objects of a YAML text, in the namespace `default`.
+pub fn files(yaml: &str) -> Files {
+    let source = manifest::Source::from_text("test.yaml", yaml).unwrap();
+    place(Catalog::builtin(), manifest::load(&source).into_manifests().unwrap(), "default")
+}
+
+/// What is unmet in a YAML text, by the built-in rules.
+pub fn messages(yaml: &str) -> Vec<String> {
+    unmet(Catalog::builtin(), &files(yaml)).into_iter().map(|(_, cause)| cause.message).collect()
+}
