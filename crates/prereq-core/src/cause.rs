@@ -141,6 +141,11 @@ impl Cause {
         Self { target: Some(target.clone()), ..Self::new(code, format!("{target} {predicate}")) }
     }
 
+    /// `target` does not exist.
+    pub fn not_found(target: &Id) -> Self {
+        Self::about(Code::NotFound, target, "not found")
+    }
+
     /// Names the referring field.
     #[must_use]
     pub fn at(self, field: impl Into<String>) -> Self {

@@ -26,7 +26,7 @@ pub use digest::Digest;
 pub use files::{Duplicate, Files, Scope};
 pub use id::{GroupKind, Id};
 pub use need::{Attachment, Check, Grant, Need, Port, Strength, Target};
-pub use object::{Identity, Key, OWNER_LABEL, Object, ObjectError, Owner};
+pub use object::{Identity, Key, OWNER_LABEL, Object, ObjectError, Owner, is_manifest_copy};
 pub use query::{Anchor, Query};
 pub use selector::{Labels, Selector, SelectorError};
 pub use view::{Lookup, View};

@@ -7,7 +7,7 @@ use std::{borrow::Cow, fmt};
 use serde_json::Value;
 use smol_str::SmolStr;
 
-pub use self::parse::{Identity, ObjectError};
+pub use self::parse::{Identity, ObjectError, is_manifest_copy};
 use crate::{Digest, GroupKind, Id, Labels};
 
 /// The label that holds an owner's UID where an owner reference cannot: across namespaces.

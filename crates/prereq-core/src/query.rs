@@ -5,7 +5,10 @@ use std::{hash::BuildHasher, sync::LazyLock};
 use foldhash::quality::RandomState;
 use smol_str::SmolStr;
 
-use crate::{Cause, Code, GroupKind, Object, Selector, selector::Test};
+use crate::{
+    Cause, Code, GroupKind, Object, Selector,
+    selector::{Requirement, Test},
+};
 
 /// The objects of one kind that meet some conditions.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -36,17 +39,27 @@ impl Query {
 
     /// Anchors such that every object in the set has one of them: the choice with the least `cost`.
     pub fn anchors(&self, cost: impl Fn(Anchor) -> usize) -> Vec<Anchor> {
+        let total = |anchors: &Vec<Anchor>| anchors.iter().copied().map(&cost).sum::<usize>();
+        self.anchor_choices().into_iter().min_by_key(total).unwrap_or_default()
+    }
+
+    /// Every anchor that [`anchors`](Self::anchors) might choose.
+    pub fn all_anchors(&self) -> Vec<Anchor> {
+        self.anchor_choices().concat()
+    }
+
+    fn anchor_choices(&self) -> Vec<Vec<Anchor>> {
         if let Some(uid) = &self.owner {
-            return vec![Anchor::owner(uid)];
+            return vec![vec![Anchor::owner(uid)]];
         }
-        let choices = self.selector.0.iter().filter_map(|requirement| match &requirement.test {
+        let choice = |requirement: &Requirement| match &requirement.test {
             Test::In(values) => {
                 Some(values.iter().map(|value| Anchor::label(&requirement.key, value)).collect())
             }
             _ => None,
-        });
-        let total = |anchors: &Vec<Anchor>| anchors.iter().copied().map(&cost).sum::<usize>();
-        choices.min_by_key(total).unwrap_or_else(|| vec![Anchor::ANY])
+        };
+        let choices: Vec<_> = self.selector.0.iter().filter_map(choice).collect();
+        if choices.is_empty() { vec![vec![Anchor::ANY]] } else { choices }
     }
 
     /// The cause to give when the set is empty.

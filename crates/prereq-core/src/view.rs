@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Catalog, Cause, Check, Code, GroupKind, Id, Object, Query};
+use crate::{Catalog, Cause, Check, GroupKind, Id, Object, Query};
 
 /// The objects that needs are judged against: a set of files, a live cache, or one laid over the other.
 pub trait View {
@@ -52,7 +52,7 @@ impl Lookup {
     pub fn object(&self, id: &Id) -> Result<&Arc<Object>, Cause> {
         match self {
             Self::Found(object) => Ok(object),
-            Self::Absent => Err(Cause::about(Code::NotFound, id, "not found")),
+            Self::Absent => Err(Cause::not_found(id)),
             Self::Unavailable(cause) => Err(Cause { target: Some(id.clone()), ..cause.clone() }),
         }
     }

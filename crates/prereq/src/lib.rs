@@ -1,1 +1,45 @@
 //! Dependency-aware reconciliation for Kubernetes operators.
+//!
+//! A reconciler is a plain function. It reads through a [`Cx`], gates on what it needs, and declares outputs.
+//! The engine watches whatever was read, writes what changed, keeps the status true, and runs the function
+//! again when something that it saw is different.
+//!
+//! - [`Cx`] has the reads ([`Ref`], [`Set`]), which give a [`Read`]; the gates, which open reads; and the
+//!   outputs.
+//! - [`Entry`] lets many resources feed one output, each held or admitted by itself.
+//! - [`Condition`] and [`Report`] shape the status.
+//! - [`Operator`] collects reconcilers, and [`Operator::start`] runs them in a cluster.
+//! - [`Plan`] runs the same reconcilers over manifests with no cluster, for previews and unit tests.
+//!
+//! | Feature | Adds |
+//! | --- | --- |
+//! | `rustls` | `connect`, a client tuned for operators |
+//! | `cli` | `cli::main`, the `run`, `plan` and `crds` commands of an operator binary |
+
+#[cfg(feature = "cli")]
+pub mod cli;
+mod condition;
+mod cx;
+mod engine;
+mod fields;
+mod kind;
+mod live;
+mod operator;
+mod parts;
+mod plan;
+mod read;
+mod secret;
+
+pub use condition::{Condition, Judged, READY, Report};
+pub use cx::{Cx, Held, Output, Ref, Result, Scoped, Set};
+pub use engine::Stats;
+pub use kind::Kind;
+pub use live::Running;
+#[cfg(feature = "rustls")]
+pub use live::connect;
+pub use operator::{Operator, Reconciler};
+pub use parts::Entry;
+pub use plan::{Plan, PlanError};
+pub use prereq_core::{Cause, Code, Digest, GroupKind, Id, Selector, Verdict};
+pub use read::{Needs, Read};
+pub use secret::SecretValue;

@@ -19,6 +19,11 @@ const MANIFEST_COPIES: [&str; 3] = [
     "objectset.rio.cattle.io/applied",
 ];
 
+/// Whether an annotation is one in which a tool keeps a copy of the whole manifest.
+pub fn is_manifest_copy(annotation: &str) -> bool {
+    MANIFEST_COPIES.contains(&annotation)
+}
+
 /// What the source of an object knows about it. It wins over the object's own type fields, which the items
 /// of a list do not have.
 #[derive(Clone, Copy, Debug)]
@@ -241,7 +246,7 @@ impl Layout {
     }
 
     fn annotations(&mut self, annotations: &Members<'_>) {
-        let mut kept = annotations.iter().filter(|(key, _)| !MANIFEST_COPIES.contains(key)).peekable();
+        let mut kept = annotations.iter().filter(|(key, _)| !is_manifest_copy(key)).peekable();
         if kept.peek().is_some() {
             self.member("annotations", "{");
             for (key, value) in kept {

@@ -1,0 +1,136 @@
+//! Conditions, and the report from which a status is made.
+
+use prereq_core::{Cause, Verdict};
+use serde_json::{Value, json};
+
+/// Messages are cut here, in bytes. It is the limit of an Event's note.
+const MESSAGE_LIMIT: usize = 1024;
+
+/// A type of status condition that needs are reported under.
+#[derive(Clone, Copy, Debug)]
+pub struct Condition {
+    pub(crate) name: &'static str,
+    reasons: Option<fn(&[Cause]) -> &'static str>,
+}
+
+/// The summary that every resource gets. It copies the first of the reconciler's other conditions that is
+/// false, or else unknown. When all are true it carries what was reported under it directly, and any failure
+/// that was reported nowhere.
+pub const READY: Condition = Condition::new("Ready");
+
+impl Condition {
+    /// A condition whose reason is its own name when true, and otherwise the code of its worst cause, such
+    /// as `NotFound`.
+    pub const fn new(name: &'static str) -> Self {
+        Self { name, reasons: None }
+    }
+
+    /// Chooses the reason from the causes, which are in the order they were named, and empty when it is true.
+    #[must_use]
+    pub const fn reasons(self, reasons: fn(&[Cause]) -> &'static str) -> Self {
+        Self { reasons: Some(reasons), ..self }
+    }
+
+    pub(crate) fn judge(self, mut causes: Vec<Cause>, notes: Vec<String>) -> Judged {
+        let verdict = Verdict::of(&causes);
+        let worst = causes.iter().find(|cause| cause.code.verdict() == verdict);
+        let default = worst.map_or(self.name, |cause| cause.code.reason());
+        let reason = self.reasons.map_or(default, |reasons| reasons(&causes));
+        causes.sort_by_cached_key(ToString::to_string);
+        causes.dedup();
+
+        let mut lines = notes;
+        lines.extend(causes.iter().map(ToString::to_string));
+        lines.dedup();
+        let mut message = if lines.is_empty() { "OK".to_owned() } else { lines.join("; ") };
+        if message.len() > MESSAGE_LIMIT {
+            message.truncate(message.floor_char_boundary(MESSAGE_LIMIT - "...".len()));
+            message.push_str("...");
+        }
+        Judged { name: self.name, verdict, reason, message, causes }
+    }
+}
+
+/// A condition with its verdict.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Judged {
+    /// The condition's type.
+    pub name: &'static str,
+    /// The worst verdict among the causes.
+    pub verdict: Verdict,
+    /// One word in upper camel case.
+    pub reason: &'static str,
+    /// The notes and every cause, sorted, and cut at 1,024 bytes.
+    pub message: String,
+    /// Every cause, sorted.
+    pub causes: Vec<Cause>,
+}
+
+impl Judged {
+    /// `True`, `False` or `Unknown`.
+    pub fn status(&self) -> &'static str {
+        match self.verdict {
+            Verdict::Met => "True",
+            Verdict::Unknown => "Unknown",
+            Verdict::Unmet | Verdict::Invalid => "False",
+        }
+    }
+}
+
+/// What one run of a reconciler found, as given to [`Reconciler::status`](crate::Reconciler::status).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Report {
+    /// The declared conditions that the run reached, in declared order.
+    pub conditions: Vec<Judged>,
+    /// The summary.
+    pub ready: Judged,
+    /// The generation that was reconciled.
+    pub generation: Option<i64>,
+    /// The status as it is stored now; null if there is none.
+    pub stored: Value,
+}
+
+impl Report {
+    pub(crate) fn new(conditions: Vec<Judged>, own: &Judged, generation: Option<i64>, stored: Value) -> Self {
+        let all = || conditions.iter().chain([own]);
+        let first = |status| all().find(|judged| judged.status() == status);
+        let ready = Judged { name: own.name, ..first("False").or(first("Unknown")).unwrap_or(own).clone() };
+        Self { conditions, ready, generation, stored }
+    }
+
+    /// The standard `status.conditions`. The engine adds `lastTransitionTime`, and leaves out `reason` and
+    /// `observedGeneration` where the schema lacks them.
+    pub fn standard_conditions(&self) -> Value {
+        let condition = |judged: &Judged| {
+            json!({
+                "type": judged.name,
+                "status": judged.status(),
+                "reason": judged.reason,
+                "message": judged.message,
+                "observedGeneration": self.generation,
+            })
+        };
+        self.conditions.iter().chain([&self.ready]).map(condition).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use prereq_core::Code;
+
+    use super::*;
+
+    #[test]
+    fn messages_are_sorted_without_repeats_and_capped() {
+        let cause = |code, message: &str| Cause::new(code, message);
+        let causes =
+            vec![cause(Code::Forbidden, "b"), cause(Code::NotFound, "a"), cause(Code::Forbidden, "b")];
+        let judged = READY.judge(causes, Vec::new());
+        assert_eq!((judged.status(), judged.reason, &*judged.message), ("False", "NotFound", "a; b"));
+
+        let long = READY.judge(vec![cause(Code::NotFound, &"é".repeat(5000))], Vec::new()).message;
+        assert!(long.len() <= MESSAGE_LIMIT && long.ends_with("é..."));
+    }
+}

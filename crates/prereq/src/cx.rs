@@ -1,0 +1,202 @@
+//! What a reconciler is handed: gates and scopes here; reads, outputs and parts in the submodules.
+
+mod object;
+mod output;
+mod parts;
+mod run;
+mod secret;
+mod set;
+
+use std::{
+    cell::RefCell,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
+
+use prereq_core::{Cause, Code, Id, Object};
+use serde::Serialize;
+
+pub use self::{object::Ref, output::Output, set::Set};
+pub(crate) use self::{
+    output::{owned_digest, scope_of},
+    run::{Gate, Run},
+};
+use crate::{
+    Condition, Needs, Operator, READY, Read, Reconciler,
+    engine::{Cache, Fetches, Parts, Resource},
+    read::any_unknown,
+};
+
+/// What a reconciler returns.
+pub type Result<T = (), E = Held> = std::result::Result<T, E>;
+
+/// Why a scope ended early: a gate closed, or the reconciler met an error of its own.
+///
+/// An error converts into it with `?`. That keeps the scope's outputs and makes the summary unknown.
+#[derive(Debug)]
+pub struct Held(Option<Box<Cause>>);
+
+impl<E: std::error::Error> From<E> for Held {
+    fn from(error: E) -> Self {
+        Self::because(Cause::new(Code::ReconcilerFailed, error.to_string()))
+    }
+}
+
+impl Held {
+    pub(crate) fn because(cause: Cause) -> Self {
+        Self(Some(Box::new(cause)))
+    }
+}
+
+/// The engine's state as one run sees it. Nothing changes it while the run lasts.
+#[derive(Clone, Copy)]
+pub(crate) struct World<'a> {
+    pub(crate) operator: &'a Operator,
+    pub(crate) cache: &'a Cache,
+    pub(crate) fetches: &'a Fetches,
+    pub(crate) parts: &'a Parts,
+    pub(crate) resource: &'a Resource,
+}
+
+/// A reconciler's access to the cluster. Every read is tracked, and nothing is written until it returns.
+pub struct Cx<'a> {
+    world: World<'a>,
+    run: RefCell<Run>,
+}
+
+impl<'a> Cx<'a> {
+    /// Runs `body` as the outermost scope, and returns all that it read and declared.
+    pub(crate) fn record(world: World<'a>, body: impl FnOnce(&Self) -> Result) -> Run {
+        let cx = Self { world, run: RefCell::new(Run::new()) };
+        let outcome = catch_unwind(AssertUnwindSafe(|| drop(cx.finish_scope(body(&cx)))));
+        let mut run = cx.run.into_inner();
+        if let Err(panic) = outcome {
+            run.void(panicked(&*panic));
+        } else if let Some(mistake) = run.mistake.take() {
+            run.void(Cause::new(Code::ReconcilerFailed, mistake));
+        }
+        run
+    }
+
+    /// The resource being reconciled.
+    pub fn id(&self) -> &'a Id {
+        self.owner().id()
+    }
+
+    /// A gate: gives the values of `needs` if all are met, and reports them under `condition` either way.
+    ///
+    /// While it is closed, the outputs declared after it in this scope are **kept**: neither written nor
+    /// pruned. A part's entries are left out instead, unless a need is unknown.
+    pub fn require<N: Needs>(&self, condition: Condition, needs: N) -> Result<N::Value> {
+        self.gate(condition, needs.read(), Gate::Kept)
+    }
+
+    /// A gate like [`require`](Self::require), but the outputs behind it are **withdrawn** while it is closed.
+    /// If any need is unknown, they are kept.
+    pub fn require_or_withdraw<N: Needs>(&self, condition: Condition, needs: N) -> Result<N::Value> {
+        self.gate(condition, needs.read(), Gate::Withdrawn)
+    }
+
+    /// Gives `None` if `needs` are unmet. If they are unknown or invalid, it is a closed gate that keeps.
+    pub fn optional<N: Needs>(&self, needs: N) -> Result<Option<N::Value>> {
+        self.gate(READY, needs.read().optional(), Gate::Kept)
+    }
+
+    /// Reports `needs` under `condition` without holding anything back.
+    pub fn report(&self, condition: Condition, needs: impl Needs) {
+        self.find(condition, needs.read().0.err().unwrap_or_default());
+    }
+
+    /// Adds words to the message of `condition`, in front of its causes and in place of `OK`.
+    pub fn note(&self, condition: Condition, note: impl Into<String>) {
+        self.find(condition, Vec::new());
+        self.run.borrow_mut().finding(condition.name).notes.push(note.into());
+    }
+
+    /// Sets `status.<field>` to the value of `needs`. The field is removed while they are unmet, and stays as
+    /// stored while they are unknown.
+    pub fn set_status(&self, field: &str, needs: impl Needs<Value: Serialize>) {
+        match needs.read().0.map(serde_json::to_value) {
+            Ok(Ok(value)) => drop(self.run.borrow_mut().status.insert(field.to_owned(), value)),
+            Ok(Err(error)) => self.mistake(format!("status.{field} cannot be serialized: {error}")),
+            Err(causes) => self.run.borrow_mut().saw(&causes),
+        }
+    }
+
+    /// Runs `body` in a scope of its own: a gate in it governs only the outputs declared in it.
+    ///
+    /// `name` is stored on those outputs, so that a restarted operator knows which gate keeps them. Renaming
+    /// a scope while its gate is closed therefore prunes them.
+    pub fn scope<T>(&self, name: &str, body: impl FnOnce() -> Result<T>) -> Scoped<T> {
+        let outer = self.run.borrow_mut().enter(name);
+        let read = self.finish_scope(body());
+        self.run.borrow_mut().leave(outer);
+        Scoped(read)
+    }
+
+    fn finish_scope<T>(&self, result: Result<T>) -> Read<T> {
+        if let Err(Held(Some(cause))) = &result {
+            drop(self.gate(READY, Read::<()>::held((**cause).clone()), Gate::Kept));
+        }
+        let causes = self.run.borrow().scope().causes.clone();
+        match result {
+            Ok(value) => Read::unless(causes).map(|()| value),
+            Err(_) if causes.is_empty() => {
+                self.mistake("a scope returned the result of another scope's gate".to_owned());
+                Read::held(Cause::new(Code::ReconcilerFailed, "the scope failed"))
+            }
+            Err(_) => Read(Err(causes)),
+        }
+    }
+
+    fn gate<T>(&self, condition: Condition, read: Read<T>, on_loss: Gate) -> Result<T> {
+        let causes = match read.0 {
+            Ok(value) => {
+                self.find(condition, Vec::new());
+                return Ok(value);
+            }
+            Err(causes) => causes,
+        };
+        let gate = if any_unknown(&causes) { Gate::Kept } else { on_loss };
+        self.run.borrow_mut().close(gate, condition.name, &causes);
+        self.find(condition, causes);
+        Err(Held(None))
+    }
+
+    fn find(&self, condition: Condition, causes: Vec<Cause>) {
+        if !self.reconciler().owns_condition(condition.name) {
+            self.mistake(format!("condition {} is not declared in Reconciler::conditions", condition.name));
+        }
+        self.run.borrow_mut().find(condition.name, causes);
+    }
+
+    /// Records a misuse of the library. The run then counts as failed, like one that panicked.
+    fn mistake(&self, message: String) {
+        self.run.borrow_mut().mistake.get_or_insert(message);
+    }
+
+    fn owner(&self) -> &'a Object {
+        &self.world.resource.object
+    }
+
+    fn reconciler(&self) -> &'a Reconciler {
+        &self.world.operator.reconcilers[self.world.resource.reconciler]
+    }
+}
+
+/// The outcome of [`Cx::scope`]. It may be ignored; as a need, it gives the scope's value, or the causes that
+/// closed its gate.
+#[derive(Debug)]
+pub struct Scoped<T>(Read<T>);
+
+impl<T> Needs for Scoped<T> {
+    type Value = T;
+
+    fn read(self) -> Read<T> {
+        self.0
+    }
+}
+
+pub(crate) fn panicked(panic: &(dyn std::any::Any + Send)) -> Cause {
+    let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+    Cause::new(Code::ReconcilerFailed, format!("the reconciler panicked: {}", text.unwrap_or("no message")))
+}

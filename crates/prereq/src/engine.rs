@@ -1,0 +1,177 @@
+//! The engine: a state machine with no I/O and no clock of its own.
+//!
+//! A driver feeds it [`Input`]s, calls [`Engine::step`] until there is nothing to do, and carries out the
+//! [`Effect`]s. The live driver and [`Plan`](crate::Plan) differ in nothing else. One thread owns the engine,
+//! which is what makes a read and its edge atomic with respect to the cache.
+
+mod cache;
+mod cycles;
+mod edges;
+mod fetches;
+mod ingest;
+mod parts;
+mod protocol;
+mod queue;
+mod reconcile;
+mod resource;
+mod status;
+mod writer;
+
+use foldhash::HashMap;
+use prereq_core::Id;
+
+pub(crate) use self::{
+    cache::Cache,
+    edges::{Edge, Subject},
+    fetches::Fetches,
+    parts::{Contribution, Delivery, Parts, Share},
+    protocol::{
+        Effect, Failure, Fetched, Input, Op, Timer, Transition, Watch, WatchEvent, WatchId, Write, Written,
+        backoff,
+    },
+    resource::{Key, Resource, Standing},
+    writer::finalizers_content,
+};
+use self::{cycles::Cycles, edges::Edges, queue::Queue, status::Schemas, writer::InFlight};
+use crate::{Operator, Report};
+
+/// Counts that show what an engine holds and has done.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Every watch has answered, and no run, write or fetch is under way. Retries may still be waiting.
+    pub is_settled: bool,
+    /// The resources being reconciled.
+    pub resources: usize,
+    /// The reads that can wake one of them.
+    pub edges: usize,
+    /// The open watches.
+    pub watches: usize,
+    /// The objects in the cache.
+    pub cached_objects: usize,
+    /// The Secrets whose values are in memory.
+    pub secrets_held: usize,
+    /// How often a reconciler has run.
+    pub runs: u64,
+    /// How many writes were asked for, not counting Events.
+    pub writes: u64,
+}
+
+pub(crate) struct Engine {
+    operator: Operator,
+    /// Gives the time in RFC 3339, for `lastTransitionTime`.
+    now: Box<dyn Fn() -> String + Send>,
+    cache: Cache,
+    edges: Edges,
+    fetches: Fetches,
+    parts: Parts,
+    cycles: Cycles,
+    schemas: Schemas,
+    queue: Queue,
+    resources: HashMap<Key, Box<Resource>>,
+    keys: HashMap<Id, Key>,
+    keys_by_uid: HashMap<prereq_core::Digest, Key>,
+    last_key: Key,
+    in_flight: HashMap<Key, InFlight>,
+    effects: Vec<Effect>,
+    /// The latest report of each resource, kept only for a plan.
+    reports: Option<HashMap<Id, Report>>,
+    runs: u64,
+    writes: u64,
+}
+
+impl Engine {
+    pub(crate) fn new(operator: Operator, now: impl Fn() -> String + Send + 'static) -> Self {
+        let mut effects = Vec::new();
+        let mut cache = Cache::new(operator.namespaces.clone());
+        for api in operator.reconcilers.iter().map(|reconciler| &reconciler.api).chain(&operator.outputs) {
+            cache.pin(api, &mut effects);
+        }
+        Self {
+            operator,
+            now: Box::new(now),
+            cache,
+            edges: Edges::default(),
+            fetches: Fetches::default(),
+            parts: Parts::default(),
+            cycles: Cycles::default(),
+            schemas: Schemas::default(),
+            queue: Queue::default(),
+            resources: HashMap::default(),
+            keys: HashMap::default(),
+            keys_by_uid: HashMap::default(),
+            last_key: Key::default(),
+            in_flight: HashMap::default(),
+            effects,
+            reports: None,
+            runs: 0,
+            writes: 0,
+        }
+    }
+
+    pub(crate) fn keeping_reports(self) -> Self {
+        Self { reports: Some(HashMap::default()), ..self }
+    }
+
+    pub(crate) fn reports(&self) -> impl Iterator<Item = (&Id, &Report)> {
+        self.reports.iter().flatten()
+    }
+
+    pub(crate) fn report(&self, id: &Id) -> Option<&Report> {
+        self.reports.as_ref()?.get(id)
+    }
+
+    pub(crate) fn handle(&mut self, input: Input) {
+        match input {
+            Input::Watch(watch, event) => self.on_watch(&watch, event),
+            Input::Discovered(kind, api) => self.on_discovered(&kind, api),
+            Input::Fetched(subject, result) => self.on_fetched(&subject, result),
+            Input::Written(key, results) => self.on_written(key, results),
+            Input::Timer(Timer::RetryWrite(key, id)) => self.on_retry_write(key, &id),
+            Input::Timer(Timer::RetryFetch(subject)) => self.on_retry_fetch(subject),
+            Input::Timer(Timer::Sweep) => self.on_sweep(),
+        }
+    }
+
+    /// Does one piece of work. Returns whether there was any.
+    pub(crate) fn step(&mut self) -> bool {
+        let has_room = self.in_flight.len() < self.operator.concurrency;
+        if let Some((key, turn)) = self.queue.next(has_room) {
+            self.reconcile(key, turn);
+            return true;
+        }
+        // Only now have all the readers of a change had their say.
+        self.start_fetches();
+        self.find_cycles()
+    }
+
+    pub(crate) fn take_effects(&mut self) -> Vec<Effect> {
+        std::mem::take(&mut self.effects)
+    }
+
+    pub(crate) fn stats(&self) -> Stats {
+        let is_busy = !self.queue.is_empty() || !self.in_flight.is_empty() || self.fetches.is_busy();
+        Stats {
+            is_settled: !is_busy && !self.cache.is_loading(),
+            resources: self.resources.len(),
+            edges: self.edges.len(),
+            watches: self.cache.watch_count(),
+            cached_objects: self.cache.object_count(),
+            secrets_held: self.fetches.secrets_held(),
+            runs: self.runs,
+            writes: self.writes,
+        }
+    }
+
+    /// Has a resource run again: now, or when its writes are done.
+    fn wake(&mut self, key: Key, why: impl std::fmt::Display) {
+        let Some(resource) = self.resources.get_mut(&key) else { return };
+        if std::mem::replace(&mut resource.is_woken, true) {
+            return;
+        }
+        tracing::debug!(resource = %resource.object.id(), by = %why, "woken");
+        if !self.in_flight.contains_key(&key) {
+            self.queue.push(key, !self.operator.reconcilers[resource.reconciler].parents.is_empty());
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! From a change in the cache to the resources that it wakes.
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    time::Duration,
+};
+
+use prereq_core::{Cause, Code, Digest, GroupKind, Id, Object};
+
+use super::{
+    Edge, Effect, Engine, Key, Resource, Subject, Timer, Watch, WatchEvent,
+    cache::{Change, Health},
+    edges::{Probe, Topic},
+};
+use crate::{cx::scope_of, kind::Api};
+
+/// How long a watch outlives its last reader, so that a reader that comes and goes causes no relist.
+const LINGER: Duration = Duration::from_secs(10);
+
+/// Whether a change was seen happening, or only found by comparing a list.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Source {
+    Witnessed,
+    Listed,
+}
+
+impl Engine {
+    pub(super) fn on_watch(&mut self, watch: &Watch, event: WatchEvent) {
+        let kind = &watch.api.kind;
+        let store = self.cache.store_mut(kind, watch.namespace.as_deref());
+        let Some(store) = store.filter(|store| store.watch.id == watch.id) else { return };
+        let (changes, health) = match event {
+            WatchEvent::Changed(object) => {
+                let change = store.on_changed(object);
+                return self.on_change(change, Source::Witnessed);
+            }
+            WatchEvent::Deleted(object) => {
+                let change = store.on_deleted(&object);
+                return self.on_change(change, Source::Witnessed);
+            }
+            WatchEvent::Listed(objects, version) => (store.on_listed(objects, &version), Health::Live),
+            WatchEvent::Resumed => (Vec::new(), Health::Live),
+            WatchEvent::Failed(cause) => match (cause.code, &store.health) {
+                (Code::KindNotInstalled, _) => (store.on_listed(Vec::new(), ""), Health::Down(cause)),
+                (Code::Unreachable, Health::Live | Health::Stale(_)) => (Vec::new(), Health::Stale(cause)),
+                _ => (Vec::new(), Health::Down(cause)),
+            },
+            WatchEvent::VersionGone(cause) => {
+                let Some(stopped) = self.cache.forget_dynamic(kind) else {
+                    return self.on_watch(watch, WatchEvent::Failed(cause));
+                };
+                for watch in stopped {
+                    self.effects.push(Effect::StopWatch(watch.id));
+                    self.wake_readers(&Topic::Watch(kind, watch.namespace.as_deref()), kind, |_| true);
+                }
+                return;
+            }
+        };
+        let before = std::mem::replace(&mut store.health, health.clone());
+        for change in changes {
+            self.on_change(Some(change), Source::Listed);
+        }
+        if before != health {
+            self.on_health(watch, &health);
+        }
+    }
+
+    fn on_health(&mut self, watch: &Watch, health: &Health) {
+        let (kind, namespace) = (&watch.api.kind, watch.namespace.as_deref());
+        match health {
+            Health::Stale(cause) | Health::Down(cause) => {
+                tracing::warn!(%kind, namespace, %cause, "not watching");
+            }
+            _ => tracing::info!(%kind, namespace, "watching"),
+        }
+        // A lost connection changes nothing that was seen, and status could not be written anyway.
+        if matches!(health, Health::Stale(_)) {
+            return;
+        }
+        let is_live = *health == Health::Live;
+        self.wake_readers(&Topic::Watch(kind, namespace), kind, |is_blind| is_blind || !is_live);
+        self.wake_readers(&Topic::Kind(kind), kind, |_| true);
+        if is_live && self.operator.is_output(kind) {
+            // Pruning was impossible until now.
+            let outputs =
+                self.cache.store(kind, namespace).into_iter().flat_map(|store| store.objects.iter());
+            let mut owners: Vec<Key> = outputs.filter_map(|output| self.owner_of(output)).collect();
+            owners.sort_unstable();
+            for owner in owners {
+                self.wake(owner, kind);
+            }
+        }
+    }
+
+    fn wake_readers(&mut self, topic: &Topic<'_>, kind: &GroupKind, when: impl Fn(bool) -> bool) {
+        let is_affected =
+            |&(key, position): &(Key, usize)| when(self.resources[&key].edges[position].probe.is_none());
+        for (key, _) in self.edges.under(topic).filter(is_affected).collect::<Vec<_>>() {
+            self.wake(key, kind);
+        }
+    }
+
+    pub(super) fn on_discovered(&mut self, kind: &GroupKind, api: Result<Api, Cause>) {
+        if self.cache.discovered(kind, api) {
+            self.wake_kind_readers(kind);
+        }
+    }
+
+    pub(super) fn wake_kind_readers(&mut self, kind: &GroupKind) {
+        self.wake_readers(&Topic::Kind(kind), kind, |_| true);
+    }
+
+    pub(super) fn on_response(&mut self, object: Arc<Object>) {
+        let store = self.cache.store_mut(object.id().kind(), object.id().namespace());
+        let change = store.and_then(|store| store.on_response(object));
+        self.on_change(change, Source::Witnessed);
+    }
+
+    pub(super) fn on_gone(&mut self, id: &Id, uid: &str) {
+        let change = self.cache.store_mut(id.kind(), id.namespace()).and_then(|store| store.on_gone(id, uid));
+        self.on_change(change, Source::Witnessed);
+    }
+
+    fn on_change(&mut self, change: Option<Change>, source: Source) {
+        let Some(Change { old, new }) = change else { return };
+        let Some(id) = old.as_ref().or(new.as_ref()).map(|object| object.id().clone()) else { return };
+        self.forget_fetch_failure(&Subject::Object(id.clone()));
+        self.tell_readers(&id, old.as_deref(), new.as_deref(), source);
+        if self.operator.is_output(id.kind()) {
+            self.tell_owner(old.as_deref(), new.as_deref());
+        }
+        if let Some(reconciler) = self.operator.reconciler_of(id.kind())
+            && self.cache.works_in(id.namespace())
+        {
+            self.update_resource(&id, new, reconciler);
+        }
+    }
+
+    fn tell_readers(&mut self, id: &Id, old: Option<&Object>, new: Option<&Object>, source: Source) {
+        for (key, position) in self.edges.near(id, old.into_iter().chain(new)) {
+            let resource = self.resources.get_mut(&key).expect("edges go with their resource");
+            let edge = &resource.edges[position];
+            let now = new.filter(|new| edge.subject.covers(new));
+            if now.is_none() && !old.is_some_and(|old| edge.subject.covers(old)) {
+                continue;
+            }
+            // A projection that panics will do so again in the run, where it is reported.
+            let is_same = |probe: &Probe| catch_unwind(AssertUnwindSafe(|| probe(id, now))).unwrap_or(false);
+            if edge.probe.as_deref().is_some_and(is_same) {
+                continue;
+            }
+            match source {
+                Source::Witnessed => resource.confirmed.insert(edge.subject.clone()),
+                Source::Listed => resource.confirmed.remove(&edge.subject),
+            };
+            self.wake(key, id);
+        }
+    }
+
+    /// An object that has just become ours, or moved to another scope, may be one to prune.
+    fn tell_owner(&mut self, old: Option<&Object>, new: Option<&Object>) {
+        let Some((new, owner)) = new.and_then(|new| Some((new, self.owner_of(new)?))) else { return };
+        let is_known = old.is_some_and(|old| {
+            old.has_intent_of(new) || (old.controller(), scope_of(old)) == (new.controller(), scope_of(new))
+        });
+        if !is_known {
+            self.wake(owner, new.id());
+        }
+    }
+
+    fn owner_of(&self, output: &Object) -> Option<Key> {
+        self.keys_by_uid.get(&Digest::of_bytes(output.controller()?.as_bytes())).copied()
+    }
+
+    fn update_resource(&mut self, id: &Id, object: Option<Arc<Object>>, reconciler: usize) {
+        if let Some(&key) = self.keys.get(id) {
+            let resource = self.resources.get_mut(&key).expect("keys go with their resource");
+            match object.as_ref().filter(|object| object.uid() == resource.object.uid()) {
+                Some(object) => {
+                    let old = std::mem::replace(&mut resource.object, Arc::clone(object));
+                    if old.has_intent_of(object) {
+                        self.check_status(key);
+                    } else {
+                        self.wake(key, id);
+                    }
+                    return;
+                }
+                None => self.remove_resource(key),
+            }
+        }
+        let Some(object) = object else { return };
+        self.last_key.0 += 1;
+        let key = self.last_key;
+        self.keys.insert(id.clone(), key);
+        self.keys_by_uid.insert(Digest::of_bytes(object.uid().as_bytes()), key);
+        if !self.operator.reconcilers[reconciler].parents.is_empty() {
+            self.parts.add_member(id);
+        }
+        self.resources.insert(key, Box::new(Resource::new(object, reconciler)));
+        self.wake(key, id);
+    }
+
+    fn remove_resource(&mut self, key: Key) {
+        self.replace_edges(key, Vec::new());
+        let resource = self.resources.remove(&key).expect("keys go with their resource");
+        let id = resource.object.id();
+        self.keys.remove(id);
+        self.keys_by_uid.remove(&Digest::of_bytes(resource.object.uid().as_bytes()));
+        self.cycles.forget(id);
+        if let Some(reports) = &mut self.reports {
+            reports.remove(id);
+        }
+        self.remove_from_parts(key, &resource.object);
+    }
+
+    /// Makes `edges` the resource's edges, and starts and releases what that calls for.
+    pub(super) fn replace_edges(&mut self, key: Key, edges: Vec<Edge>) {
+        let resource = self.resources.get_mut(&key).expect("only a resource has edges");
+        let mut edges = edges.into_boxed_slice();
+        self.edges.replace(key, &resource.edges, &mut edges, &self.cache);
+        let old = std::mem::replace(&mut resource.edges, edges);
+
+        for subject in resource.edges.iter().map(|edge| &edge.subject) {
+            if !matches!(subject, Subject::Kind(_)) {
+                self.cache.watch(subject.kind(), subject.namespace(), &mut self.effects);
+            }
+        }
+        if !resource.confirmed.is_empty() {
+            let lacking = resource.edges.iter().filter(|edge| edge.is_lacking);
+            resource.confirmed =
+                lacking.filter_map(|edge| resource.confirmed.get(&edge.subject).cloned()).collect();
+        }
+        for edge in &old {
+            if let (Subject::Object(id), true) = (&edge.subject, edge.holds_values)
+                && !self.edges.has_any(&Topic::Values(id))
+            {
+                self.fetches.release(id);
+            }
+        }
+        let is_dropped = |(position, old): (usize, &Edge)| {
+            resource.edges.get(position).is_none_or(|new| new.subject != old.subject)
+        };
+        if !self.cache.is_sweep_due && old.iter().enumerate().any(is_dropped) {
+            self.cache.is_sweep_due = true;
+            self.effects.push(Effect::After(LINGER, Timer::Sweep));
+        }
+    }
+
+    pub(super) fn on_sweep(&mut self) {
+        self.cache.is_sweep_due = false;
+        let is_read = |kind: &GroupKind, watch: Option<&Watch>| match watch {
+            Some(watch) => self.edges.has_any(&Topic::Watch(kind, watch.namespace.as_deref())),
+            None => self.edges.has_any(&Topic::Kind(kind)),
+        };
+        self.cache.sweep(is_read, &mut self.effects);
+    }
+}

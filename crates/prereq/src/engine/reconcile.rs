@@ -1,0 +1,223 @@
+//! One run of one resource, and the next write that it calls for: outputs, then pruning, then status.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use prereq_core::{Code, Digest, Id, Object, Query, View};
+use serde_json::json;
+
+use super::{
+    Engine, Key, Op, Subject, Write, finalizers_content,
+    queue::Turn,
+    writer::{Batch, retry_id},
+};
+use crate::{
+    Cx, READY, Result,
+    cx::{Gate, Run, World, scope_of},
+    kind::Api,
+};
+
+impl Engine {
+    pub(super) fn reconcile(&mut self, key: Key, turn: Turn) {
+        let Some(resource) = self.resources.get_mut(&key) else { return };
+        resource.is_waiting_to_write &= turn != Turn::Granted;
+        if self.in_flight.contains_key(&key) {
+            // It runs when its writes are done.
+            resource.is_woken = true;
+            return;
+        }
+        if !std::mem::take(&mut resource.is_woken) && turn == Turn::Woken {
+            return;
+        }
+        let object = Arc::clone(&resource.object);
+        let (mut run, doomed) = self.run(key, &object);
+        self.commit_reads(key, &mut run);
+        let is_confirmed = self.commit_contributions(key, &mut run);
+        self.deliver(key, &mut run);
+
+        let batch = if object.is_terminating() {
+            self.finalize(key, &object, run, doomed)
+        } else {
+            self.next_writes(key, &object, run, is_confirmed)
+        };
+        if let Some(batch) = batch {
+            self.submit(key, turn, batch);
+        }
+    }
+
+    /// Runs the reconciler. For a resource that is being deleted it looks up, instead, the outputs that the
+    /// finalizer has to remove: deletion never waits for a dependency.
+    fn run(&mut self, key: Key, object: &Object) -> (Run, Option<Vec<Id>>) {
+        let resource = &*self.resources[&key];
+        let Self { operator, cache, fetches, parts, .. } = &*self;
+        let world = World { operator, cache, fetches, parts, resource };
+        if !object.is_terminating() {
+            let run =
+                Cx::record(world, |cx| (operator.reconcilers[resource.reconciler].reconcile)(cx, object));
+            self.runs += 1;
+            return (run, None);
+        }
+        let finalizers = finalizers(object);
+        let mut doomed = None;
+        let run = Cx::record(world, |cx| -> Result {
+            if finalizers.contains(&operator.finalizer()) {
+                let keeps_outputs = finalizers.iter().any(|finalizer| finalizer == "orphan");
+                doomed =
+                    Some(if keeps_outputs { Vec::new() } else { cx.require(READY, cx.labelled_outputs())? });
+            }
+            Ok(())
+        });
+        (run, doomed)
+    }
+
+    fn commit_reads(&mut self, key: Key, run: &mut Run) {
+        for wanted in std::mem::take(&mut run.new_kinds) {
+            if self.cache.learn(&wanted, &mut self.effects) {
+                self.wake_kind_readers(wanted.kind());
+            }
+        }
+        self.replace_edges(key, std::mem::take(&mut run.edges));
+        for secret in run.wanted_values.drain(..) {
+            self.fetches.want(Subject::Object(secret), Some(key));
+        }
+
+        let resource = self.resources.get_mut(&key).expect("it has just run");
+        let is_loading = run.undecided.as_ref().is_some_and(|cause| cause.code == Code::Loading);
+        if !is_loading {
+            resource.has_decided = true;
+            resource.merged_outputs = std::mem::take(&mut run.merged_outputs).into();
+            resource.written.retain(|(id, _)| run.outputs.contains_key(id) || self.cache.holds(id));
+            let mut targets = std::mem::take(&mut run.waits_for);
+            targets.retain(|target| self.operator.reconciler_of(target.kind()).is_some());
+            self.cycles.set_waits(resource.object.id(), targets);
+        }
+    }
+
+    fn next_writes(&mut self, key: Key, object: &Object, mut run: Run, is_confirmed: bool) -> Option<Batch> {
+        let mut writes = std::mem::take(&mut run.writes);
+        let finalizer = self.operator.finalizer();
+        if run.needs_finalizer && !finalizers(object).contains(&finalizer) {
+            // An output that only the finalizer can remove is not written without it.
+            if let Some(write) = self.set_finalizers(key, object, |all| all.push(finalizer)) {
+                return Some(Batch::Outputs(vec![write]));
+            }
+            writes.retain(|(write, _)| write.id.namespace() == object.id().namespace());
+        }
+        let mut doomed = Vec::new();
+        if writes.is_empty() {
+            doomed = self.prunable(object, &run);
+            writes = self.deletes(key, &doomed, &mut run);
+        }
+        let resource = self.resources.get_mut(&key).expect("it has just run");
+        let is_open = |id: &Id| {
+            id == object.id()
+                || *id == retry_id(object.id(), Op::Status)
+                || run.outputs.get(id).is_some_and(|output| output.stored.is_err())
+                || doomed.iter().any(|output| output.id() == id)
+        };
+        if writes.is_empty() {
+            resource.retries.retain(|id, _| is_open(id));
+            return if is_confirmed { self.status_write(key, object, run) } else { None };
+        }
+        // Only a create is sure to remove nothing.
+        let may_remove = writes.iter().any(|(write, _)| write.op != Op::Create);
+        (!may_remove || !self.confirm_absences(key)).then_some(Batch::Outputs(writes))
+    }
+
+    /// The stored outputs that this run did not declare and no gate keeps.
+    fn prunable(&self, owner: &Object, run: &Run) -> Vec<Arc<Object>> {
+        let gates: HashMap<&str, Gate> = run.gates();
+        // The innermost scope that the run entered decides.
+        let is_kept = |output: &Object| {
+            let path = scope_of(output);
+            let mut enclosing = path.rmatch_indices('/').map(|(end, _)| &path[..=end]).chain([""]);
+            enclosing.find_map(|path| gates.get(path)) == Some(&Gate::Kept)
+        };
+        let has_labelled = owner.json().contains(&self.operator.finalizer());
+        let namespace = owner.id().namespace().filter(|_| !has_labelled);
+        let mut prunable = Vec::new();
+        for api in &self.operator.outputs {
+            for namespace in self.cache.span(api.namespaced, namespace.filter(|_| api.namespaced)) {
+                let query = Query {
+                    namespace,
+                    owner: Some(owner.uid().into()),
+                    ..Query::new(api.kind.clone(), None)
+                };
+                // A kind that cannot be listed is pruned when it can.
+                prunable.extend(self.cache.select(&query).unwrap_or_default().into_iter().filter(|output| {
+                    output.controller() == Some(owner.uid())
+                        && !run.outputs.contains_key(output.id())
+                        && !output.is_terminating()
+                        && !is_kept(output)
+                }));
+            }
+        }
+        prunable
+    }
+
+    /// The deletions that are not backing off. Those that have failed show in the summary.
+    fn deletes(&self, key: Key, outputs: &[Arc<Object>], run: &mut Run) -> Vec<(Write, Digest)> {
+        let delete = |output: &Arc<Object>| {
+            let content = Digest::of(&output.uid());
+            let standing = self.resources[&key].standing(output.id(), content);
+            run.find(READY.name, standing.failure.cloned().into_iter().collect());
+            // The version too, so that an object which was taken from us a moment ago is left alone.
+            let body = json!({
+                "preconditions": {"uid": output.uid(), "resourceVersion": output.resource_version()},
+                "propagationPolicy": "Background",
+            });
+            let write = Write { api: self.api_of(output)?, id: output.id().clone(), op: Op::Delete, body };
+            standing.may_write.then_some((write, content))
+        };
+        outputs.iter().filter_map(delete).collect()
+    }
+
+    fn finalize(
+        &mut self,
+        key: Key,
+        object: &Object,
+        mut run: Run,
+        doomed: Option<Vec<Id>>,
+    ) -> Option<Batch> {
+        let Some(doomed) = doomed else {
+            // Either there is nothing to finalize, or an output kind cannot be listed, which status then says.
+            return if run.undecided.is_some() { self.status_write(key, object, run) } else { None };
+        };
+        if doomed.is_empty() {
+            if self.confirm_absences(key) {
+                return None;
+            }
+            let finalizer = self.operator.finalizer();
+            let write = self.set_finalizers(key, object, |all| all.retain(|other| *other != finalizer))?;
+            return Some(Batch::Outputs(vec![write]));
+        }
+        let outputs: Vec<_> =
+            doomed.iter().filter_map(|id| self.cache.get(id).object(id).ok().cloned()).collect();
+        let writes = self.deletes(key, &outputs, &mut run);
+        if writes.is_empty() { self.status_write(key, object, run) } else { Some(Batch::Outputs(writes)) }
+    }
+
+    fn set_finalizers(
+        &self,
+        key: Key,
+        object: &Object,
+        edit: impl FnOnce(&mut Vec<String>),
+    ) -> Option<(Write, Digest)> {
+        let mut all = finalizers(object);
+        edit(&mut all);
+        let body = json!({"metadata": {
+            "uid": object.uid(), "resourceVersion": object.resource_version(), "finalizers": all,
+        }});
+        let write = Write { api: self.api_of(object)?, id: object.id().clone(), op: Op::Finalizers, body };
+        let content = finalizers_content();
+        self.resources[&key].standing(object.id(), content).may_write.then_some((write, content))
+    }
+
+    pub(super) fn api_of(&self, object: &Object) -> Option<Arc<Api>> {
+        self.cache.api(object.id().kind())?.clone().ok()
+    }
+}
+
+fn finalizers(object: &Object) -> Vec<String> {
+    serde_json::from_value(object.metadata()["finalizers"].take()).unwrap_or_default()
+}

@@ -1,0 +1,247 @@
+//! From what a run found to the status that is written, if it differs from the stored one.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use foldhash::HashMap;
+use prereq_core::{Digest, GroupKind, Object, Verdict};
+use serde_json::{Map, Value, json};
+
+use super::{
+    Engine, Key, Op, Transition, Write,
+    writer::{Batch, Summary, retry_id},
+};
+use crate::{
+    Condition, READY, Reconciler, Report,
+    cx::{Run, panicked},
+    fields,
+};
+
+/// The members of a standard condition that some schemas lack.
+const OPTIONAL_MEMBERS: [&str; 2] = ["observedGeneration", "reason"];
+
+/// Which of [`OPTIONAL_MEMBERS`] each kind's schema has refused. Learning it from the refusal needs no right
+/// to read CRDs.
+#[derive(Default)]
+pub(super) struct Schemas(HashMap<GroupKind, Vec<&'static str>>);
+
+impl Schemas {
+    /// Returns whether `refusal` is about a member that can be left out.
+    pub(super) fn learn(&mut self, kind: &GroupKind, refusal: &str) -> bool {
+        let is_refused =
+            |member: &&str| refusal.contains(&format!("].{member}: field not declared in schema"));
+        let refused: Vec<_> = OPTIONAL_MEMBERS.into_iter().filter(is_refused).collect();
+        let is_about_conditions = !refused.is_empty() && refusal.contains(".status.conditions[");
+        if is_about_conditions {
+            let lacking = self.0.entry(kind.clone()).or_default();
+            lacking.retain(|member| !refused.contains(member));
+            lacking.extend(refused);
+        }
+        is_about_conditions
+    }
+}
+
+/// The part of the stored status that is ours. A change of it is drift.
+pub(super) fn our_status(reconciler: &Reconciler, object: &Object) -> Digest {
+    let stored = object.status();
+    let mut owned = fields::status_fields(object);
+    fields::remove(&mut owned, "f:conditions");
+    let others = (!owned.is_null() && !fields::is_empty(&owned)).then(|| fields::extract(&stored, &owned));
+    let ours = conditions(&stored).iter().filter(|condition| reconciler.owns_condition(type_of(condition)));
+    Digest::of(&(others, ours.collect::<Vec<_>>()))
+}
+
+fn conditions(status: &Value) -> &[Value] {
+    status["conditions"].as_array().map_or(&[], Vec::as_slice)
+}
+
+fn type_of(condition: &Value) -> &str {
+    condition["type"].as_str().unwrap_or_default()
+}
+
+impl Engine {
+    /// Wakes a resource whose status somebody has changed under us.
+    pub(super) fn check_status(&mut self, key: Key) {
+        let resource = &self.resources[&key];
+        let reconciler = &self.operator.reconcilers[resource.reconciler];
+        let is_busy = resource.is_woken || self.in_flight.contains_key(&key);
+        if !is_busy
+            && resource.status_seen.is_some_and(|seen| seen != our_status(reconciler, &resource.object))
+        {
+            self.wake(key, "a change of its status");
+        }
+    }
+
+    pub(super) fn status_write(&mut self, key: Key, object: &Object, mut run: Run) -> Option<Batch> {
+        if run.saw_loading {
+            return None;
+        }
+        if let Some(cycle) = self.cycles.of(key, object.id()).ok()? {
+            run.find(run.waiting_condition.unwrap_or(READY.name), vec![cycle]);
+        }
+        let api = self.api_of(object)?;
+        let resource = self.resources.get_mut(&key).expect("it has just run");
+        let reconciler = &self.operator.reconcilers[resource.reconciler];
+        let report = report(reconciler, object, &mut run);
+        if let Some(reports) = &mut self.reports {
+            reports.insert(object.id().clone(), report.clone());
+        }
+        let mut desired = match catch_unwind(AssertUnwindSafe(|| (reconciler.status)(&report))) {
+            Ok(Value::Object(status)) => Value::Object(status.into_iter().chain(run.status).collect()),
+            Ok(_) => Value::Object(run.status),
+            Err(panic) => {
+                tracing::error!(resource = %object.id(), cause = %panicked(&*panic), "no status can be made");
+                return None;
+            }
+        };
+        fields::drop_nulls(&mut desired);
+        let content = Digest::of(&desired);
+        let stored =
+            Stored { object, reconciler, status: &report.stored, owned: fields::status_fields(object) };
+        if run.saw_unknown {
+            stored.carry_over(&mut desired);
+        }
+        omit(&mut desired, self.schemas.0.get(object.id().kind()).map_or(&[], Vec::as_slice));
+        stored.stamp(&mut desired, &self.now);
+
+        let ready = &report.ready;
+        let digest = Digest::of(&(ready.status(), &ready.message));
+        let retry_id = retry_id(object.id(), Op::Status);
+        resource.status_seen = Some(our_status(reconciler, object));
+        if stored.equals(&desired) {
+            resource.announced = Some(digest);
+            resource.retries.remove(&retry_id);
+            return None;
+        }
+        if !resource.standing(&retry_id, content).may_write {
+            return None;
+        }
+        stored.keep_other_conditions(&mut desired);
+
+        let is_news = resource.announced.or_else(|| stored.summary()) != Some(digest);
+        let transition = (self.operator.events && is_news).then(|| Transition {
+            resource: object.id().clone(),
+            api_version: object.api_version().into(),
+            uid: object.uid().to_owned(),
+            is_ready: ready.verdict == Verdict::Met,
+            reason: ready.reason,
+            message: ready.message.clone(),
+        });
+        let mut body = json!({
+            "apiVersion": object.api_version(),
+            "kind": object.id().kind().kind(),
+            "metadata": {"name": object.id().name(), "uid": object.uid(), "resourceVersion": object.resource_version()},
+        });
+        body["status"] = desired;
+        let write = Write { api, id: object.id().clone(), op: Op::Status, body };
+        Some(Batch::Status(write, content, Summary { digest, transition }))
+    }
+}
+
+fn report(reconciler: &Reconciler, object: &Object, run: &mut Run) -> Report {
+    let mut judge = |condition: &Condition| {
+        run.findings.remove(condition.name).map(|finding| condition.judge(finding.causes, finding.notes))
+    };
+    let conditions = reconciler.conditions.iter().filter_map(&mut judge).collect();
+    let own = judge(&reconciler.ready).unwrap_or_else(|| reconciler.ready.judge(Vec::new(), Vec::new()));
+    Report::new(conditions, &own, object.generation(), object.status())
+}
+
+fn conditions_mut(status: &mut Value) -> impl Iterator<Item = &mut Map<String, Value>> {
+    status
+        .get_mut("conditions")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_object_mut)
+}
+
+fn omit(status: &mut Value, members: &[&str]) {
+    for condition in conditions_mut(status) {
+        condition.retain(|member, _| !members.contains(&member.as_str()));
+    }
+}
+
+/// The stored status, and which of it is ours.
+struct Stored<'a> {
+    object: &'a Object,
+    reconciler: &'a Reconciler,
+    status: &'a Value,
+    owned: Value,
+}
+
+impl Stored<'_> {
+    fn condition(&self, name: &str) -> Option<&Value> {
+        conditions(self.status).iter().find(|condition| type_of(condition) == name)
+    }
+
+    fn summary(&self) -> Option<Digest> {
+        let ready = self.condition(READY.name)?;
+        Some(Digest::of(&(ready["status"].as_str()?, ready["message"].as_str()?)))
+    }
+
+    /// Keeps the fields of ours that the run could not set, since it could not look.
+    fn carry_over(&self, desired: &mut Value) {
+        for (name, owned) in fields::owned_members(&self.owned).filter(|(name, _)| *name != "conditions") {
+            if let Some(stored) = self.status.get(name).filter(|_| desired.get(name).is_none()) {
+                desired[name] = fields::extract(stored, owned);
+            }
+        }
+    }
+
+    /// Gives each condition its stored `lastTransitionTime`, unless it has flipped.
+    fn stamp(&self, desired: &mut Value, now: &dyn Fn() -> String) {
+        for condition in conditions_mut(desired) {
+            let stored = condition.get("type").and_then(Value::as_str).and_then(|name| self.condition(name));
+            let unflipped = stored.filter(|stored| stored.get("status") == condition.get("status"));
+            let since = unflipped.and_then(|stored| stored.get("lastTransitionTime")).cloned();
+            condition.insert("lastTransitionTime".to_owned(), since.unwrap_or_else(|| now().into()));
+        }
+    }
+
+    fn is_ours(&self, condition: &Value, desired: &Value) -> bool {
+        let name = type_of(condition);
+        self.reconciler.owns_condition(name) || conditions(desired).iter().any(|ours| type_of(ours) == name)
+    }
+
+    fn equals(&self, desired: &Value) -> bool {
+        // We always send the optional members, so if what we wrote lacks one, the schema does. Trusting that
+        // saves a restarted operator the refusal from which it would learn it.
+        let mut desired = desired.clone();
+        if self.object.owned_status_fields().is_some() || !self.object.has_keyed_conditions() {
+            let ours = || conditions(self.status).iter().filter(|stored| self.is_ours(stored, &desired));
+            let is_lacking = |member: &&str| ours().all(|stored| stored.get(member).is_none());
+            let lacking: Vec<&str> = OPTIONAL_MEMBERS.into_iter().filter(is_lacking).collect();
+            omit(&mut desired, &lacking);
+        }
+
+        // Conditions are compared by type and by value: their order is the server's, and a list that is owned
+        // as a whole belongs to whoever wrote it last.
+        let mut owned = self.owned.clone();
+        let owned_conditions = fields::remove(&mut owned, "f:conditions").unwrap_or_default();
+        let is_removable = |stored: &Value| {
+            !self.object.has_keyed_conditions()
+                || owned_conditions.get(format!("k:{}", json!({"type": type_of(stored)}))).is_some()
+        };
+        let is_left_over = |stored: &Value| {
+            let is_wanted = conditions(&desired).iter().any(|ours| type_of(ours) == type_of(stored));
+            !is_wanted
+                && desired.get("conditions").is_some()
+                && self.is_ours(stored, &desired)
+                && is_removable(stored)
+        };
+        let same_conditions =
+            conditions(&desired).iter().all(|ours| self.condition(type_of(ours)) == Some(ours))
+                && !conditions(self.status).iter().any(is_left_over);
+        fields::remove(&mut desired, "conditions");
+        same_conditions && fields::is_status_applied(self.object.id().kind(), &desired, self.status, &owned)
+    }
+
+    /// Where the list of conditions is replaced as a whole, the write has to carry other writers' too.
+    fn keep_other_conditions(&self, desired: &mut Value) {
+        if self.object.has_keyed_conditions() || desired.get("conditions").is_none() {
+            return;
+        }
+        let others = conditions(self.status).iter().filter(|stored| !self.is_ours(stored, desired));
+        desired["conditions"] = conditions(desired).iter().chain(others).cloned().collect();
+    }
+}

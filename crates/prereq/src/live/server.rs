@@ -1,0 +1,219 @@
+//! Requests to the API server. Each has a deadline, and each object is reduced as it arrives.
+//!
+//! kube's typed calls are not used: they log a response that fails to decode, Secrets included, and fail a
+//! whole list for one object.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use futures::{Stream, StreamExt, TryStreamExt};
+use http::{Method, Request, header};
+use http_body_util::BodyExt;
+use kube::{Client, client::Body};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use prereq_core::{Cause, GroupKind, Id, Identity, Object};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use smol_str::SmolStr;
+use tokio_util::{
+    codec::{AnyDelimiterCodec, FramedRead},
+    io::StreamReader,
+};
+
+use super::refusal::Refusal;
+use crate::{
+    engine::{Fetched, Subject},
+    kind::Api,
+    secret::SecretValues,
+};
+
+const DEADLINE: Duration = Duration::from_secs(30);
+/// The server ends each watch after this long. One that outlasts it by a deadline is taken for dead.
+const WATCH_SECONDS: u64 = 290;
+/// Pages are sized to about this many bytes, so that a list of large objects makes no peak in memory.
+const PAGE_BYTES: usize = 1 << 20;
+const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
+
+pub(super) const JSON: &str = "application/json";
+
+pub(super) struct Server {
+    client: Client,
+    pub(super) manager: SmolStr,
+}
+
+pub(super) struct Call {
+    pub(super) method: Method,
+    pub(super) uri: String,
+    pub(super) accept: &'static str,
+    pub(super) body: Option<(&'static str, String)>,
+}
+
+impl Call {
+    pub(super) fn get(uri: String) -> Self {
+        Self { method: Method::GET, uri, accept: JSON, body: None }
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Page<'a> {
+    pub(super) metadata: Marker,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+/// The place of a list or an event in the history of its kind.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Marker {
+    pub(super) name: String,
+    pub(super) resource_version: String,
+    r#continue: String,
+}
+
+pub(super) fn segment(text: &str) -> impl std::fmt::Display {
+    utf8_percent_encode(text, PATH_SEGMENT)
+}
+
+pub(super) fn group_path(kind: &GroupKind) -> String {
+    if kind.group().is_empty() { "/api".to_owned() } else { format!("/apis/{}", segment(kind.group())) }
+}
+
+pub(super) fn collection_path(api: &Api, namespace: Option<&str>) -> String {
+    let namespace =
+        namespace.map(|namespace| format!("/namespaces/{}", segment(namespace))).unwrap_or_default();
+    format!("{}/{}{namespace}/{}", group_path(&api.kind), api.version, api.plural)
+}
+
+pub(super) fn with_query(path: &str, pairs: &[(&str, &str)]) -> String {
+    let given = pairs.iter().filter(|(_, value)| !value.is_empty());
+    format!("{path}?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish())
+}
+
+pub(super) fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Refusal> {
+    serde_json::from_slice(body).map_err(|_| Refusal::Garbled)
+}
+
+async fn within_deadline<T>(request: impl Future<Output = Result<T, Refusal>>) -> Result<T, Refusal> {
+    tokio::time::timeout(DEADLINE, request).await.map_err(|elapsed| Refusal::silence(&elapsed))?
+}
+
+impl Server {
+    pub(super) fn new(client: Client, manager: &str) -> Self {
+        Self { client, manager: manager.into() }
+    }
+
+    async fn open(&self, call: Call) -> Result<Body, Refusal> {
+        let request =
+            Request::builder().method(call.method).uri(call.uri).header(header::ACCEPT, call.accept);
+        let request = match call.body {
+            Some((sort, body)) => request.header(header::CONTENT_TYPE, sort).body(body.into_bytes().into()),
+            None => request.body(Body::empty()),
+        };
+        let request = request.map_err(|error| Refusal::silence(&error))?;
+        let response = self.client.send(request).await.map_err(|error| Refusal::silence(&error))?;
+        match response.status() {
+            status if status.is_success() => Ok(response.into_body()),
+            status => Err(Refusal::from_body(status.as_u16(), &read(response.into_body()).await?)),
+        }
+    }
+
+    pub(super) async fn call(&self, call: Call) -> Result<Bytes, Refusal> {
+        within_deadline(async { read(self.open(call).await?).await }).await
+    }
+
+    /// Opens a watch, and gives its events as lines of JSON.
+    pub(super) async fn watch(
+        &self,
+        path: &str,
+        accept: &'static str,
+        version: &str,
+    ) -> Result<impl Stream<Item = Bytes> + use<>, Refusal> {
+        let seconds = WATCH_SECONDS.to_string();
+        let query = [
+            ("watch", "true"),
+            ("allowWatchBookmarks", "true"),
+            ("timeoutSeconds", &seconds),
+            ("resourceVersion", version),
+        ];
+        let body = within_deadline(self.open(Call { accept, ..Call::get(with_query(path, &query)) })).await?;
+        let reader = StreamReader::new(body.into_data_stream().map_err(std::io::Error::other));
+        // A broken watch ends like any other: it is resumed from the last event.
+        Ok(FramedRead::new(reader, AnyDelimiterCodec::new(b"\n".to_vec(), Vec::new()))
+            .scan((), |(), line| std::future::ready(line.ok()))
+            .take_until(tokio::time::sleep(Duration::from_secs(WATCH_SECONDS) + DEADLINE)))
+    }
+
+    pub(super) fn object(&self, api: &Api, json: &str) -> Result<Arc<Object>, Refusal> {
+        let identity =
+            Identity { kind: &api.kind, api_version: &api.api_version(), manager: Some(&self.manager) };
+        Object::parse(json, identity).map(Arc::new).map_err(|_| Refusal::Garbled)
+    }
+
+    /// Every object that matches `selector`, and the resource version at which that was so.
+    pub(super) async fn list(
+        &self,
+        api: &Api,
+        namespace: Option<&str>,
+        selector: &str,
+    ) -> Result<(Vec<Arc<Object>>, String), Refusal> {
+        let path = collection_path(api, namespace);
+        let (mut objects, mut next, mut limit) = (Vec::new(), String::new(), 100);
+        loop {
+            let query = [("limit", &*limit.to_string()), ("continue", &next), ("labelSelector", selector)];
+            let body = self.call(Call::get(with_query(&path, &query))).await?;
+            let page: Page<'_> = parse(&body)?;
+            let items = page.items.unwrap_or_default();
+            limit = (PAGE_BYTES * items.len() / body.len()).clamp(20, 2000);
+            for item in items {
+                objects.push(self.object(api, item.get())?);
+            }
+            next = page.metadata.r#continue;
+            if next.is_empty() {
+                return Ok((objects, page.metadata.resource_version));
+            }
+        }
+    }
+
+    pub(super) async fn fetch(&self, api: &Api, subject: &Subject) -> Result<Fetched, Cause> {
+        let (verb, namespace, result) = match subject {
+            Subject::Object(id) => ("get", id.namespace(), self.get(api, id).await),
+            Subject::Set(query) => {
+                let namespace = query.namespace.as_deref();
+                let listed = self.list(api, namespace, &query.selector.to_string()).await;
+                let matching = |(objects, _): (Vec<Arc<Object>>, _)| Fetched {
+                    objects: objects.into_iter().filter(|object| query.matches(object)).collect(),
+                    ..Fetched::default()
+                };
+                ("list", namespace, listed.map(matching))
+            }
+            Subject::Kind(_) => return Ok(Fetched::default()),
+        };
+        match result {
+            Err(refusal) if refusal.code() == Some(404) => Ok(Fetched::default()),
+            other => other.map_err(|refusal| refusal.cause(verb, api, namespace)),
+        }
+    }
+
+    async fn get(&self, api: &Api, id: &Id) -> Result<Fetched, Refusal> {
+        let body = self.call(Call::get(object_path(api, id))).await?;
+        let json = text(&body)?;
+        let values = if api.kind == GroupKind::SECRET {
+            SecretValues::parse(id, json)
+        } else {
+            SecretValues::default()
+        };
+        Ok(Fetched { objects: vec![self.object(api, json)?], values })
+    }
+}
+
+pub(super) fn object_path(api: &Api, id: &Id) -> String {
+    format!("{}/{}", collection_path(api, id.namespace()), segment(id.name()))
+}
+
+pub(super) fn text(body: &[u8]) -> Result<&str, Refusal> {
+    str::from_utf8(body).map_err(|_| Refusal::Garbled)
+}
+
+async fn read(body: Body) -> Result<Bytes, Refusal> {
+    body.collect_bytes().await.map_err(|error| Refusal::silence(&error))
+}

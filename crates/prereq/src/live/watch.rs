@@ -1,0 +1,151 @@
+//! Lists and watches one kind for as long as it is wanted, with a backoff of its own.
+
+use std::{
+    pin::pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures::StreamExt;
+use prereq_core::Code;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::sync::mpsc;
+
+use super::{
+    crds::News,
+    discovery,
+    refusal::Refusal,
+    server::{JSON, Marker, Server, collection_path, parse},
+};
+use crate::engine::{Input, Watch, WatchEvent};
+
+/// A watch that ends sooner than this, with nothing to show, counts as a failure.
+const SHORT_LIFE: Duration = Duration::from_secs(1);
+
+/// One line of a watch.
+#[derive(Deserialize)]
+pub(super) struct Line<'a> {
+    pub(super) r#type: &'a str,
+    #[serde(borrow)]
+    pub(super) object: &'a RawValue,
+}
+
+/// What is needed of a bookmark, a `Status` or a CRD.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Head {
+    pub(super) metadata: Marker,
+    code: u16,
+}
+
+struct Watcher {
+    server: Arc<Server>,
+    watch: Arc<Watch>,
+    inputs: mpsc::Sender<Input>,
+    /// Where to resume; `None` calls for a list.
+    version: Option<String>,
+    /// Attempts in a row that came to nothing.
+    failures: u32,
+    /// What the engine was last told: that events flow, or that they do not.
+    is_live: bool,
+}
+
+pub(super) async fn run(server: Arc<Server>, watch: Arc<Watch>, mut news: News, inputs: mpsc::Sender<Input>) {
+    let resource = watch.api.resource();
+    let mut watcher = Watcher { server, watch, inputs, version: None, failures: 0, is_live: false };
+    loop {
+        // A watch outlives its CRD for a while, and stays silent about the one that replaces it.
+        let outcome = tokio::select! {
+            outcome = watcher.attempt() => outcome,
+            () = news.replaced(&resource) => {
+                watcher.version = None;
+                continue;
+            }
+        };
+        if let Err((verb, refusal)) = outcome {
+            watcher.on_refusal(verb, &refusal).await;
+        }
+        if watcher.failures > 0 && news.pause(watcher.failures).await {
+            (watcher.version, watcher.failures) = (None, 0);
+        }
+    }
+}
+
+impl Watcher {
+    async fn tell(&self, event: WatchEvent) {
+        drop(self.inputs.send(Input::Watch(Arc::clone(&self.watch), event)).await);
+    }
+
+    /// Lists if need be, then watches until that ends.
+    async fn attempt(&mut self) -> Result<(), (&'static str, Refusal)> {
+        let watch = Arc::clone(&self.watch);
+        let (api, namespace) = (&watch.api, watch.namespace.as_deref());
+        self.failures += 1;
+        if self.version.is_none() {
+            let (objects, version) =
+                self.server.list(api, namespace, "").await.map_err(|why| ("list", why))?;
+            self.tell(WatchEvent::Listed(objects, version.clone())).await;
+            (self.version, self.is_live) = (Some(version), true);
+        }
+        let from = self.version.as_deref().unwrap_or_default();
+        let lines = self.server.watch(&collection_path(api, namespace), JSON, from).await;
+        let mut lines = pin!(lines.map_err(|why| ("watch", why))?);
+        if !self.is_live {
+            self.tell(WatchEvent::Resumed).await;
+            self.is_live = true;
+        }
+        let opened = Instant::now();
+        let mut outcome = Ok(());
+        while let (true, Some(line)) = (outcome.is_ok(), lines.next().await) {
+            outcome = self.on_line(&line).await;
+        }
+        if opened.elapsed() > SHORT_LIFE {
+            self.failures = 0;
+        }
+        outcome.map_err(|why| ("watch", why))
+    }
+
+    async fn on_line(&mut self, line: &[u8]) -> Result<(), Refusal> {
+        let Line { r#type, object } = parse(line)?;
+        let head = || parse::<Head>(object.get().as_bytes());
+        let version = match r#type {
+            "ERROR" => return Err(Refusal::from_body(head()?.code, object.get().as_bytes())),
+            "BOOKMARK" => head()?.metadata.resource_version,
+            _ => {
+                let object = self.server.object(&self.watch.api, object.get())?;
+                let version = object.resource_version().to_owned();
+                self.tell(if r#type == "DELETED" {
+                    WatchEvent::Deleted(object)
+                } else {
+                    WatchEvent::Changed(object)
+                })
+                .await;
+                self.failures = 0;
+                version
+            }
+        };
+        self.version = Some(version);
+        Ok(())
+    }
+
+    async fn on_refusal(&mut self, verb: &str, refusal: &Refusal) {
+        let api = &self.watch.api;
+        // 504 is a version that the server has not reached, as after a restore from backup.
+        if matches!(refusal, Refusal::Garbled | Refusal::Status { code: 404 | 410 | 504, .. }) {
+            self.version = None;
+        }
+        let event = match refusal.code() {
+            Some(410) => return,
+            Some(404) => discovery::why_not_served(&self.server, api).await,
+            _ => WatchEvent::Failed(refusal.cause(verb, api, self.watch.namespace.as_deref())),
+        };
+        self.failures = self.failures.max(1);
+        // One lost connection is routine, and not worth making the cache doubt itself.
+        let is_blip = matches!(&event, WatchEvent::Failed(cause) if cause.code == Code::Unreachable);
+        if !(is_blip && self.failures == 1) {
+            self.tell(event).await;
+            self.is_live = false;
+        }
+    }
+}

@@ -1,0 +1,301 @@
+//! Drives the engine over manifests, with no cluster.
+
+mod cluster;
+mod render;
+
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    path::Path,
+    sync::Arc,
+};
+
+use foldhash::HashMap;
+use prereq_core::{
+    Cause, Code, Files, GroupKind, Id,
+    manifest::{self, Loaded, Source},
+};
+use serde_json::Value;
+
+use self::cluster::Cluster;
+#[cfg(feature = "cli")]
+pub(crate) use self::render::Line;
+use crate::{
+    Operator, Report, Stats,
+    engine::{Effect, Engine, Failure, Input, Op, Timer, Watch, WatchEvent, WatchId, Write},
+};
+
+/// One object written this often while settling is taken for a loop.
+const WRITE_LIMIT: usize = 1000;
+
+/// Why a plan could not be made.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum PlanError {
+    /// The input cannot be read, or holds something that is no object.
+    #[error(transparent)]
+    Input(#[from] manifest::Error),
+    /// The input defines one object in two ways.
+    #[error("{0} is defined twice, with different content")]
+    Duplicate(Id),
+    /// There is no such object to patch.
+    #[error("{0} not found")]
+    NotFound(Id),
+    /// The reconcilers keep changing an object.
+    #[error("the reconcilers do not settle: {0} was written {WRITE_LIMIT} times")]
+    Unsettled(Id),
+}
+
+/// An operator run over manifests in memory, by the same engine as in a cluster. Its `Display` is the
+/// preview: the outputs that would be written, and who is held and why.
+///
+/// The cluster is a simple one. It has UIDs, generations, finalizers, garbage collection and server-side apply
+/// with lists owned as a whole. It has no defaults, validation or controllers, so a Deployment becomes ready
+/// only when the test [patches](Self::patch) its status.
+pub struct Plan {
+    operator: Operator,
+    engine: Engine,
+    cluster: Cluster,
+    default_namespace: String,
+    /// Each watch with the events that it has yet to deliver.
+    watches: BTreeMap<WatchId, (Arc<Watch>, VecDeque<WatchEvent>)>,
+    requests: VecDeque<Effect>,
+    responses: VecDeque<Input>,
+    timers: Vec<Timer>,
+    forbidden: BTreeSet<GroupKind>,
+    log: Vec<(Op, Id)>,
+    log_taken: usize,
+}
+
+fn start(operator: &Operator) -> Engine {
+    Engine::new(operator.clone(), || cluster::EPOCH.to_string()).keeping_reports()
+}
+
+impl Plan {
+    /// An operator over an empty cluster, in which manifests that name no namespace go to `default`.
+    pub fn new(operator: Operator) -> Self {
+        Self {
+            engine: start(&operator),
+            cluster: Cluster::new(&operator.name),
+            operator,
+            default_namespace: "default".to_owned(),
+            watches: BTreeMap::new(),
+            requests: VecDeque::new(),
+            responses: VecDeque::new(),
+            timers: Vec::new(),
+            forbidden: BTreeSet::new(),
+            log: Vec::new(),
+            log_taken: 0,
+        }
+    }
+
+    /// Puts manifests that name no namespace in this one.
+    #[must_use]
+    pub fn in_namespace(self, namespace: &str) -> Self {
+        Self { default_namespace: namespace.to_owned(), ..self }
+    }
+
+    /// Creates or replaces the objects in some YAML or JSON. A stored status stays unless another is given.
+    /// Like every change, it reaches the operator only in [`settle`](Self::settle) or [`step`](Self::step).
+    pub fn apply(&mut self, manifests: &str) -> Result<&mut Self, PlanError> {
+        self.load(manifest::load(&Source::from_text("manifests", manifests)?))
+    }
+
+    /// The same for the files, directories or `-` that `kubectl apply -f` would read.
+    pub fn apply_paths(
+        &mut self,
+        paths: &[impl AsRef<Path>],
+        recursive: bool,
+    ) -> Result<&mut Self, PlanError> {
+        self.load(manifest::read_paths(paths, recursive))
+    }
+
+    fn load(&mut self, loaded: Loaded) -> Result<&mut Self, PlanError> {
+        let files =
+            Files::new(loaded.into_manifests()?, &self.default_namespace, |kind| self.cluster.scope(kind));
+        if let Some(duplicate) = files.duplicates().iter().find(|duplicate| duplicate.is_conflict) {
+            return Err(PlanError::Duplicate(duplicate.id.clone()));
+        }
+        for manifest in files.manifests() {
+            self.cluster.learn_scope(manifest.id().kind(), files.scope(manifest.id().kind()));
+            self.cluster.replace(manifest.id(), manifest.value());
+        }
+        Ok(self.broadcast())
+    }
+
+    /// Changes an object, its status included, by JSON merge patch.
+    pub fn patch(&mut self, id: &Id, patch: &Value) -> Result<&mut Self, PlanError> {
+        self.cluster.patch(id, patch).ok_or_else(|| PlanError::NotFound(id.clone()))?;
+        Ok(self.broadcast())
+    }
+
+    /// Deletes an object, if it exists, and then what it owns.
+    pub fn delete(&mut self, id: &Id) -> &mut Self {
+        self.cluster.delete(id);
+        self.broadcast()
+    }
+
+    /// Runs the operator until it has nothing more to do.
+    pub fn settle(&mut self) -> Result<&mut Self, PlanError> {
+        let mut writes: HashMap<Id, usize> = HashMap::default();
+        let (mut counted, mut timers_fired_at) = (self.log.len(), None);
+        loop {
+            while self.step(0) {
+                for (_, id) in &self.log[std::mem::replace(&mut counted, self.log.len())..] {
+                    if *writes.entry(id.clone()).and_modify(|count| *count += 1).or_insert(1) >= WRITE_LIMIT {
+                        return Err(PlanError::Unsettled(id.clone()));
+                    }
+                }
+            }
+            // Retries that changed nothing would change nothing the next time either.
+            if timers_fired_at.replace(self.cluster.version()) == Some(self.cluster.version()) {
+                return Ok(self);
+            }
+            self.responses.extend(self.timers.drain(..).map(Input::Timer));
+        }
+    }
+
+    /// Lets one thing happen: a watch delivers an event, a request takes effect, or a response arrives.
+    /// `choice` picks among those that are possible, so that a seeded test can explore races; 0 is a cluster
+    /// without lag. Returns false if nothing was possible.
+    pub fn step(&mut self, choice: usize) -> bool {
+        self.run_engine();
+        let ready: Vec<WatchId> =
+            self.watches.iter().filter(|(_, watch)| !watch.1.is_empty()).map(|(id, _)| *id).collect();
+        let possible = ready.len() + self.responses.len() + self.requests.len();
+        let Some(choice) = choice.checked_rem(possible) else { return false };
+        if let Some((watch, events)) = ready.get(choice).and_then(|id| self.watches.get_mut(id)) {
+            let event = events.pop_front().expect("it was ready");
+            self.engine.handle(Input::Watch(Arc::clone(watch), event));
+        } else if let Some(response) = self.responses.remove(choice - ready.len()) {
+            self.engine.handle(response);
+        } else if let Some(request) = self.requests.remove(choice - ready.len() - self.responses.len()) {
+            self.serve(request);
+        }
+        true
+    }
+
+    /// Replaces the operator with a fresh one that remembers nothing. Requests in flight are lost.
+    pub fn restart(&mut self) -> &mut Self {
+        self.engine = start(&self.operator);
+        self.watches.clear();
+        self.requests.clear();
+        self.responses.clear();
+        self.timers.clear();
+        self
+    }
+
+    /// Makes the watches of `kind` lose the events that they have not delivered, and list again.
+    pub fn relist(&mut self, kind: &GroupKind) -> &mut Self {
+        let watches = self.watches.values().map(|(watch, _)| watch).filter(|watch| watch.api.kind == *kind);
+        for watch in watches.cloned().collect::<Vec<_>>() {
+            self.list(watch);
+        }
+        self
+    }
+
+    /// Takes away, or gives back, the operator's every right to `kind`.
+    pub fn set_forbidden(&mut self, kind: &GroupKind, is_forbidden: bool) -> &mut Self {
+        let is_change =
+            if is_forbidden { self.forbidden.insert(kind.clone()) } else { self.forbidden.remove(kind) };
+        if is_change { self.relist(kind) } else { self }
+    }
+
+    /// An object as it is stored, **Secret values included**.
+    pub fn object(&self, id: &Id) -> Option<&Value> {
+        self.cluster.get(id)
+    }
+
+    /// The ids of all stored objects, in order.
+    pub fn ids(&self) -> impl Iterator<Item = &Id> {
+        self.cluster.ids()
+    }
+
+    /// What the reconciler last found about a resource.
+    pub fn report(&self, id: &Id) -> Option<&Report> {
+        self.engine.report(id)
+    }
+
+    /// The writes since the last call, in order, each like `create ConfigMap shop/web`. The verbs are `create`,
+    /// `update`, `delete`, `status` and `finalizers`.
+    pub fn take_writes(&mut self) -> Vec<String> {
+        let new = &self.log[std::mem::replace(&mut self.log_taken, self.log.len())..];
+        new.iter().map(|(op, id)| format!("{} {id}", format!("{op:?}").to_lowercase())).collect()
+    }
+
+    /// The engine's counts since it last started.
+    pub fn stats(&self) -> Stats {
+        self.engine.stats()
+    }
+
+    fn run_engine(&mut self) {
+        while self.engine.step() {}
+        for effect in self.engine.take_effects() {
+            match effect {
+                Effect::StartWatch(watch) => self.list(watch),
+                Effect::StopWatch(id) => drop(self.watches.remove(&id)),
+                Effect::After(_, timer) => self.timers.push(timer),
+                Effect::Publish(_) | Effect::StopDiscovery(_) => {}
+                request => self.requests.push_back(request),
+            }
+        }
+    }
+
+    fn denial(&self, kind: &GroupKind, verb: &str) -> Result<(), Cause> {
+        let forbidden = || Cause::new(Code::Forbidden, format!("forbidden to {verb} {kind}"));
+        if self.forbidden.contains(kind) { Err(forbidden()) } else { Ok(()) }
+    }
+
+    fn list(&mut self, watch: Arc<Watch>) {
+        self.cluster.serve(&watch.api);
+        let event = match self.denial(&watch.api.kind, "list") {
+            Ok(()) => {
+                let objects = self.cluster.list(&watch.api.kind, watch.namespace.as_deref());
+                WatchEvent::Listed(objects.collect(), self.cluster.version().to_string())
+            }
+            Err(cause) => WatchEvent::Failed(cause),
+        };
+        self.watches.insert(watch.id, (watch, VecDeque::from([event])));
+    }
+
+    fn serve(&mut self, request: Effect) {
+        let response = match request {
+            Effect::Discover(kind) => Input::Discovered(kind.clone(), Ok(self.cluster.discover(&kind))),
+            Effect::Fetch(api, subject) => {
+                let fetched = self.denial(&api.kind, "get").map(|()| self.cluster.fetch(&subject));
+                Input::Fetched(subject, fetched)
+            }
+            Effect::Write(key, writes) => {
+                let write = |write: Write| {
+                    self.denial(write.id.kind(), "write").map_err(Failure::Refused)?;
+                    self.log.push((write.op, write.id.clone()));
+                    self.cluster.write(write)
+                };
+                Input::Written(key, writes.into_iter().map(write).collect())
+            }
+            _ => return,
+        };
+        self.responses.push_back(response);
+        self.broadcast();
+    }
+
+    /// Queues the cluster's changes on the watches that cover them.
+    fn broadcast(&mut self) -> &mut Self {
+        for (object, is_deleted) in self.cluster.take_changes() {
+            let id = object.id();
+            let covers = |watch: &Watch| {
+                watch.api.kind == *id.kind()
+                    && watch.namespace.as_deref().is_none_or(|namespace| id.namespace() == Some(namespace))
+                    && !self.forbidden.contains(id.kind())
+            };
+            for (_, events) in self.watches.values_mut().filter(|(watch, _)| covers(watch)) {
+                let object = Arc::clone(&object);
+                events.push_back(if is_deleted {
+                    WatchEvent::Deleted(object)
+                } else {
+                    WatchEvent::Changed(object)
+                });
+            }
+        }
+        self
+    }
+}
