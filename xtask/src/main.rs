@@ -1,3 +1,23 @@
-//! `cargo xtask`.
+//! `cargo xtask`: tasks for people who work on prereq.
 
-fn main() {}
+mod bench;
+
+use std::{ffi::OsString, path::PathBuf};
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about = "Tasks for people who work on prereq")]
+enum Task {
+    /// Run benchmarks, and compare the results with their targets
+    Bench(bench::Flags),
+    #[command(name = bench_harness::METER_COMMAND, hide = true)]
+    Meter { record: PathBuf, command_line: Vec<OsString> },
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Bench(flags) => bench::run(&flags),
+        Task::Meter { record, command_line } => bench_harness::meter(&record, &command_line),
+    }
+}

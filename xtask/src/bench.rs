@@ -1,0 +1,26 @@
+//! `cargo xtask bench`: one module for each benchmark.
+
+use anyhow::Result;
+use bench_harness::Options;
+use clap::{Args, builder::PossibleValuesParser};
+
+type Benchmark = fn(&Options) -> Result<()>;
+
+#[rustfmt::skip]
+const BENCHMARKS: &[(&str, Benchmark)] = &[
+];
+
+#[derive(Args)]
+pub struct Flags {
+    /// The benchmark to run [default: all]
+    #[arg(value_parser = PossibleValuesParser::new(BENCHMARKS.iter().map(|(name, _)| name)))]
+    name: Option<String>,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(flags: &Flags) -> Result<()> {
+    let mut chosen =
+        BENCHMARKS.iter().filter(|(name, _)| flags.name.as_ref().is_none_or(|wanted| wanted == name));
+    chosen.try_for_each(|(_, run)| run(&flags.options))
+}
