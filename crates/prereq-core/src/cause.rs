@@ -83,6 +83,8 @@ codes! {
     Conflict = "conflict", Unmet;
     /// The API server did not accept a write.
     WriteFailed = "write-failed", Unmet;
+    /// A call to something outside the cluster has failed.
+    TaskFailed = "task-failed", Unmet;
     /// Objects wait for each other.
     Cycle = "cycle", Unmet;
     /// The spec cannot work, whatever else arrives.
@@ -97,6 +99,8 @@ codes! {
     Unresolved = "unresolved", Unknown;
     /// The answer is on its way: a cache is filling, or a write is in flight.
     Loading = "loading", Unknown;
+    /// A call to something outside the cluster has not answered yet.
+    Pending = "pending", Unknown;
     /// The reconciler panicked or returned an error.
     ReconcilerFailed = "reconciler-failed", Unknown;
 }
