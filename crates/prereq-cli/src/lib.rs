@@ -1,3 +1,13 @@
 //! The `prereq` command, as a library so that it can be tested.
+//!
+//! `cli` lists the verbs, and each is a module of `commands`. They read files through [`flags`] and [`input`],
+//! write through [`terminal`], and end with an [`Exit`].
 
+mod cli;
+mod commands;
+mod exit;
+pub mod flags;
 pub mod input;
+pub mod terminal;
+
+pub use self::{cli::run, exit::Exit};

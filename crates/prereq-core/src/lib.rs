@@ -17,6 +17,7 @@ mod object;
 mod query;
 pub mod readiness;
 mod selector;
+pub mod suggest;
 mod view;
 
 pub use catalog::Catalog;

@@ -1,3 +1,5 @@
 //! The command's tests, in one binary.
 
 mod input;
+mod program;
+mod support;

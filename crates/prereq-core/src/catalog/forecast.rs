@@ -71,6 +71,11 @@ impl<'a, V: View + ?Sized> Forecast<'a, V> {
         patterns.iter().flatten().filter_map(|pattern| self.provided.get(pattern)).flatten().collect()
     }
 
+    /// Every id that has a provider, in no particular order. See [`Provision::id`] for the patterns among them.
+    pub fn provided(&self) -> impl Iterator<Item = &Id> {
+        self.provided.keys()
+    }
+
     /// The object whose pod template `pod` stands in for.
     pub fn maker(&self, pod: &Id) -> Option<&Id> {
         self.makers.get(pod).map(|(maker, _)| maker)

@@ -1,4 +1,4 @@
-use std::{env, path::PathBuf};
+use std::path::PathBuf;
 
 use prereq_cli::input::Severity;
 
@@ -7,8 +7,7 @@ use super::{options, read};
 #[test]
 #[ignore = "needs PREREQ_CORPUS"]
 fn real_installs_are_read_whole_and_without_complaint() {
-    let corpus =
-        PathBuf::from(env::var_os("PREREQ_CORPUS").expect("PREREQ_CORPUS is not set")).join("manifests");
+    let corpus = crate::support::corpus("manifests");
     let installs = [
         ("argo-cd", 59),
         ("contour", 65),

@@ -1,0 +1,60 @@
+//! The verbs, and what they share: colour, errors and the program's name.
+
+use std::{env, io::Write, path::Path};
+
+use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::{
+    Exit, commands,
+    terminal::{self, styles::ERROR},
+};
+
+const EXIT_CODES: &str = "Exit status:
+  0  fine
+  1  errors were found, or something failed
+  2  could not run: bad usage, unreadable input, no objects, no cluster
+  3  timed out";
+
+/// Finds what Kubernetes objects need and do not have, in manifests and in clusters.
+#[derive(Parser)]
+#[command(name = "prereq", version, after_help = EXIT_CODES)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    verb: Verb,
+    /// When to use colour; `auto` honours NO_COLOR, and uses none in a pipe
+    #[arg(long, global = true, value_name = "WHEN", default_value_t, display_order = 900)]
+    color: ColorChoice,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    Completions(commands::completions::Args),
+}
+
+impl Verb {
+    fn run(self) -> anyhow::Result<Exit> {
+        match self {
+            Self::Completions(args) => commands::completions::run(&args),
+        }
+    }
+}
+
+/// Runs the command that the process's arguments give.
+pub fn run() -> Exit {
+    let is_plugin = env::args_os()
+        .next()
+        .is_some_and(|program| Path::new(&program).file_stem().is_some_and(|name| name == "kubectl-prereq"));
+    let matches = Cli::command().bin_name(if is_plugin { "kubectl prereq" } else { "prereq" }).get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    match cli.color {
+        ColorChoice::Auto => {}
+        ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
+        ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
+    }
+    cli.verb.run().unwrap_or_else(|error| {
+        // There is nowhere left to report a failure of this.
+        let _ =
+            writeln!(terminal::stderr(), "{ERROR}error{ERROR:#}: {}", terminal::safe(&format!("{error:#}")));
+        Exit::CouldNotRun
+    })
+}

@@ -1,0 +1,3 @@
+//! One module for each verb, with its flags (`Args`) and its `run`.
+
+pub mod completions;
