@@ -4,6 +4,7 @@
 //! write through [`terminal`], and end with an [`Exit`].
 
 mod cli;
+pub mod cluster;
 mod commands;
 mod exit;
 pub mod flags;

@@ -112,6 +112,12 @@ impl Catalog {
         self.kind(kind).is_some_and(Kind::states_references) || self.is_native(kind)
     }
 
+    /// Whether an object of `kind` can need anything but its Namespace, or be anything but ready.
+    pub fn is_active(&self, kind: &GroupKind) -> bool {
+        let has_rule = |kind: &Kind| kind.states_references() || kind.rule.readiness.is_some();
+        !self.is_native(kind) || self.kind(kind).is_some_and(has_rule)
+    }
+
     /// The scope of `kind`, by its CRD or its rules.
     pub fn scope(&self, kind: &GroupKind) -> Option<Scope> {
         self.definitions.get(kind).map(|definition| definition.scope).or_else(|| match self.kind(kind) {

@@ -97,6 +97,8 @@ codes! {
     Undecodable = "undecodable", Unknown;
     /// The name still holds a variable, such as `${ENV}`.
     Unresolved = "unresolved", Unknown;
+    /// The input is partial where the target would be: a dump without its kind, or a base that was not rendered.
+    NotInView = "not-in-view", Unknown;
     /// The answer is on its way: a cache is filling, or a write is in flight.
     Loading = "loading", Unknown;
     /// A call to something outside the cluster has not answered yet.

@@ -19,6 +19,8 @@ impl GroupKind {
     pub const CONFIG_MAP: Self = Self::of("", "ConfigMap");
     /// The core kind Pod.
     pub const POD: Self = Self::of("", "Pod");
+    /// The core kind Event.
+    pub const EVENT: Self = Self::of("", "Event");
     /// The kind CustomResourceDefinition.
     pub const CRD: Self = Self::of("apiextensions.k8s.io", "CustomResourceDefinition");
 

@@ -11,7 +11,7 @@ use smol_str::SmolStr;
 
 pub(crate) use self::grant::Permits;
 pub use self::{grant::Grant, listener::Attachment, port::Port};
-use crate::{Catalog, Cause, Code, GroupKind, Id, Object, Query, View};
+use crate::{Catalog, Cause, Code, GroupKind, Id, Key, Object, Query, View};
 
 /// A target and what is asked of it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -156,10 +156,13 @@ impl Need {
     }
 
     fn faults(&self, view: &dyn View, object: &Object) -> Vec<Cause> {
-        if view.assumes(&self.check, object) {
-            Vec::new()
-        } else {
-            self.check.judge_by(view.catalog(), object)
+        match &self.check {
+            check if view.assumes(check, object) => Vec::new(),
+            check @ (Check::Keys(wanted) | Check::FilledKeys(wanted)) => match view.keys(object) {
+                Ok(keys) => missing_keys(object.id(), &keys, wanted, matches!(check, Check::Keys(_))),
+                Err(cause) => vec![Cause { target: Some(object.id().clone()), ..cause }],
+            },
+            check => check.judge_by(view.catalog(), object),
         }
     }
 
@@ -192,8 +195,8 @@ impl Check {
     pub fn judge_by(&self, catalog: &Catalog, object: &Object) -> Vec<Cause> {
         match self {
             Self::Exists => Vec::new(),
-            Self::Keys(wanted) => missing_keys(object, wanted, true),
-            Self::FilledKeys(wanted) => missing_keys(object, wanted, false),
+            Self::Keys(wanted) => missing_keys(object.id(), &object.keys(), wanted, true),
+            Self::FilledKeys(wanted) => missing_keys(object.id(), &object.keys(), wanted, false),
             Self::Ports(wanted) => port::missing(object, wanted),
             Self::Listener(attachment) => attachment.judge(object).into_iter().collect(),
             Self::Permits(grant) => grant.judge(catalog, object).into_iter().collect(),
@@ -202,12 +205,11 @@ impl Check {
     }
 }
 
-fn missing_keys(object: &Object, wanted: &[SmolStr], may_be_empty: bool) -> Vec<Cause> {
-    let keys = object.keys();
+fn missing_keys(id: &Id, keys: &[Key], wanted: &[SmolStr], may_be_empty: bool) -> Vec<Cause> {
     let fault = |name: &SmolStr| match keys.binary_search_by(|key| key.name.cmp(name)) {
         Err(_) => Some(format!("lacks key {name}")),
         Ok(index) if keys[index].is_empty && !may_be_empty => Some(format!("has an empty key {name}")),
         Ok(_) => None,
     };
-    wanted.iter().filter_map(fault).map(|fault| Cause::about(Code::MissingKey, object.id(), fault)).collect()
+    wanted.iter().filter_map(fault).map(|fault| Cause::about(Code::MissingKey, id, fault)).collect()
 }

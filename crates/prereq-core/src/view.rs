@@ -1,8 +1,8 @@
 //! What every read goes through.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
-use crate::{Catalog, Cause, Check, GroupKind, Id, Object, Query};
+use crate::{Catalog, Cause, Check, GroupKind, Id, Key, Object, Query};
 
 /// The objects that needs are judged against: a set of files, a live cache, or one laid over the other.
 pub trait View {
@@ -23,6 +23,12 @@ pub trait View {
         let mut objects = self.select(&Query::new(kind.clone(), None))?;
         objects.retain(|object| object.id().name() == name);
         Ok(objects)
+    }
+
+    /// The keys of a Secret or ConfigMap that this view gave out, or why they cannot be read. A view may hold a Secret
+    /// without its keys until they are asked for here.
+    fn keys<'o>(&self, object: &'o Object) -> Result<Cow<'o, [Key]>, Cause> {
+        Ok(object.keys())
     }
 
     /// The rules by which objects in this view are judged.

@@ -10,6 +10,7 @@
 //! - [`Condition`] and [`Report`] shape the status.
 //! - [`Operator`] collects reconcilers, and [`Operator::start`] runs them in a cluster.
 //! - [`Plan`] runs the same reconcilers over manifests with no cluster, for previews and unit tests.
+//! - [`Snapshot`] reads a cluster once, for tools that ask a question and end.
 //!
 //! | Feature | Adds |
 //! | --- | --- |
@@ -34,9 +35,9 @@ pub use condition::{Condition, Judged, READY, Report};
 pub use cx::{Cx, Held, Output, Ref, Result, Scoped, Set};
 pub use engine::Stats;
 pub use kind::Kind;
-pub use live::Running;
 #[cfg(feature = "rustls")]
 pub use live::connect;
+pub use live::{Resource, Running, Snapshot};
 pub use operator::{Operator, Reconciler};
 pub use parts::Entry;
 pub use plan::{Plan, PlanError};

@@ -7,6 +7,7 @@ mod discovery;
 mod events;
 mod refusal;
 mod server;
+mod snapshot;
 mod watch;
 mod write;
 
@@ -22,6 +23,7 @@ use tokio::{
 
 #[cfg(feature = "rustls")]
 pub use self::client::connect;
+pub use self::snapshot::{Resource, Snapshot};
 use self::{crds::Crds, events::Publisher, server::Server};
 use crate::{
     Operator, Stats,

@@ -1,17 +1,19 @@
 //! A view of the world as it will be once every controller has done its work.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use foldhash::HashMap;
 use serde_json::{Map, Value, json};
 use smol_str::SmolStr;
 
 use super::{Catalog, Provision};
-use crate::{Cause, Check, Collection, GroupKind, Id, Lookup, Object, Query, View};
+use crate::{Cause, Check, Collection, GroupKind, Id, Key, Lookup, Object, Query, View};
 
 /// The `apiVersion`s of stand-ins, which no API server would accept: one whose content is known, and one not.
 const KNOWN: &str = "(expected)";
 const OPAQUE: &str = "(expected, opaque)";
+/// The value of every key that is expected.
+const FILLER: &str = "eA==";
 
 /// A view, with stand-ins for what is not there yet: objects that every cluster has, objects that are provided,
 /// and a Pod for each pod template. Whatever exists is taken to become ready.
@@ -38,7 +40,8 @@ impl<'a, V: View + ?Sized> Forecast<'a, V> {
         forecast
     }
 
-    fn add(&mut self, object: &Object) {
+    /// Takes note of one more object that may provide others and make Pods.
+    pub fn add(&mut self, object: &Object) {
         let id = object.id();
         let provisions = self.catalog.provisions(object);
         for id in provisions.iter().map(|provision| &provision.id).chain([id]) {
@@ -85,7 +88,7 @@ impl<'a, V: View + ?Sized> Forecast<'a, V> {
 /// An object with nothing but `keys`, or of which nothing is known.
 fn stand_in(id: &Id, keys: Option<Vec<SmolStr>>) -> Lookup {
     let api_version = if keys.is_some() { KNOWN } else { OPAQUE };
-    let data: Map<_, _> = keys.into_iter().flatten().map(|key| (key.into(), Value::from("eA=="))).collect();
+    let data: Map<_, _> = keys.into_iter().flatten().map(|key| (key.into(), Value::from(FILLER))).collect();
     let json =
         json!({"metadata": {"namespace": id.namespace(), "name": id.name()}, "data": data}).to_string();
     let identity = crate::Identity { kind: id.kind(), api_version, manager: None };
@@ -95,26 +98,36 @@ fn stand_in(id: &Id, keys: Option<Vec<SmolStr>>) -> Lookup {
 impl<V: View + ?Sized> View for Forecast<'_, V> {
     fn get(&self, id: &Id) -> Lookup {
         let present = self.view.get(id);
-        let has_keys = [GroupKind::SECRET, GroupKind::CONFIG_MAP].contains(id.kind());
-        let held = match &present {
-            Lookup::Found(_) if !has_keys => return present,
-            Lookup::Found(object) => Some(object),
-            _ => None,
-        };
+        if matches!(present, Lookup::Found(_)) {
+            return present;
+        }
         let providers = self.providers(id);
         if providers.is_empty() {
-            return match held.is_none().then(|| self.catalog.built_in_keys(id)).flatten() {
+            return match self.catalog.built_in_keys(id) {
                 Some(keys) => stand_in(id, Some(keys).filter(|keys| !keys.is_empty())),
                 None => present,
             };
         }
-        // A provider also fills a placeholder that is already there.
-        let held = held
-            .map(|object| object.keys().iter().map(|key| key.name.clone()).collect())
-            .or(Some(Vec::new()));
         let keys: Option<Vec<Vec<_>>> =
-            providers.iter().map(|(_, provision)| provision.keys.clone()).chain([held]).collect();
+            providers.iter().map(|(_, provision)| provision.keys.clone()).collect();
         stand_in(id, keys.map(|keys| keys.concat()))
+    }
+
+    /// A provider also fills a placeholder that is already there.
+    fn keys<'o>(&self, object: &'o Object) -> Result<Cow<'o, [Key]>, Cause> {
+        if object.api_version() == KNOWN {
+            return Ok(object.keys());
+        }
+        let (held, providers) = (self.view.keys(object)?, self.providers(object.id()));
+        if providers.is_empty() {
+            return Ok(held);
+        }
+        let provided = providers.iter().flat_map(|(_, provision)| provision.keys.iter().flatten());
+        let mut keys: Vec<Key> =
+            provided.map(|name| Key::new(name, FILLER)).chain(held.into_owned()).collect();
+        keys.sort_by(|a, b| a.name.cmp(&b.name));
+        keys.dedup_by(|a, b| a.name == b.name);
+        Ok(keys.into())
     }
 
     fn select(&self, query: &Query) -> Result<Vec<Arc<Object>>, Cause> {
@@ -152,6 +165,8 @@ impl<V: View + ?Sized> View for Forecast<'_, V> {
     fn assumes(&self, check: &Check, object: &Object) -> bool {
         *check == Check::Ready
             || object.api_version() == OPAQUE
+            || (matches!(check, Check::Keys(_) | Check::FilledKeys(_))
+                && self.providers(object.id()).iter().any(|(_, provision)| provision.keys.is_none()))
             || self.makers.get(object.id()).is_some_and(|(_, has_template)| !has_template)
     }
 }

@@ -14,14 +14,12 @@ use tokio::{
 use super::{
     jittered,
     refusal::Refusal,
-    server::{Call, Page, Server, parse},
+    server::{Call, METADATA, METADATA_LIST, Page, Server, parse},
     watch::{Head, Line},
 };
 use crate::{engine::backoff, fields::is_built_in};
 
 const PATH: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
-const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
-const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 /// The longest pause between attempts to reach a kind.
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const FORBIDDEN_PAUSE: Duration = Duration::from_mins(5);

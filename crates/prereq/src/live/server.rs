@@ -35,9 +35,12 @@ const PAGE_BYTES: usize = 1 << 20;
 const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 
 pub(super) const JSON: &str = "application/json";
+pub(super) const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+pub(super) const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 
 pub(super) struct Server {
     client: Client,
+    deadline: Duration,
     pub(super) manager: SmolStr,
 }
 
@@ -93,13 +96,21 @@ pub(super) fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Refusal
     serde_json::from_slice(body).map_err(|_| Refusal::Garbled)
 }
 
-async fn within_deadline<T>(request: impl Future<Output = Result<T, Refusal>>) -> Result<T, Refusal> {
-    tokio::time::timeout(DEADLINE, request).await.map_err(|elapsed| Refusal::silence(&elapsed))?
-}
-
 impl Server {
     pub(super) fn new(client: Client, manager: &str) -> Self {
-        Self { client, manager: manager.into() }
+        Self { client, deadline: DEADLINE, manager: manager.into() }
+    }
+
+    /// One that owns no fields, and gives up on a request after `deadline`.
+    pub(super) fn reader(client: Client, deadline: Duration) -> Self {
+        Self { deadline, ..Self::new(client, "") }
+    }
+
+    async fn within_deadline<T>(
+        &self,
+        request: impl Future<Output = Result<T, Refusal>>,
+    ) -> Result<T, Refusal> {
+        tokio::time::timeout(self.deadline, request).await.map_err(|elapsed| Refusal::silence(&elapsed))?
     }
 
     async fn open(&self, call: Call) -> Result<Body, Refusal> {
@@ -118,7 +129,7 @@ impl Server {
     }
 
     pub(super) async fn call(&self, call: Call) -> Result<Bytes, Refusal> {
-        within_deadline(async { read(self.open(call).await?).await }).await
+        self.within_deadline(async { read(self.open(call).await?).await }).await
     }
 
     /// Opens a watch, and gives its events as lines of JSON.
@@ -135,7 +146,8 @@ impl Server {
             ("timeoutSeconds", &seconds),
             ("resourceVersion", version),
         ];
-        let body = within_deadline(self.open(Call { accept, ..Call::get(with_query(path, &query)) })).await?;
+        let body =
+            self.within_deadline(self.open(Call { accept, ..Call::get(with_query(path, &query)) })).await?;
         let reader = StreamReader::new(body.into_data_stream().map_err(std::io::Error::other));
         // A broken watch ends like any other: it is resumed from the last event.
         Ok(FramedRead::new(reader, AnyDelimiterCodec::new(b"\n".to_vec(), Vec::new()))
@@ -144,8 +156,8 @@ impl Server {
     }
 
     pub(super) fn object(&self, api: &Api, json: &str) -> Result<Arc<Object>, Refusal> {
-        let identity =
-            Identity { kind: &api.kind, api_version: &api.api_version(), manager: Some(&self.manager) };
+        let manager = Some(self.manager.as_str()).filter(|manager| !manager.is_empty());
+        let identity = Identity { kind: &api.kind, api_version: &api.api_version(), manager };
         Object::parse(json, identity).map(Arc::new).map_err(|_| Refusal::Garbled)
     }
 
@@ -156,11 +168,22 @@ impl Server {
         namespace: Option<&str>,
         selector: &str,
     ) -> Result<(Vec<Arc<Object>>, String), Refusal> {
+        self.list_as(api, namespace, JSON, ("labelSelector", selector)).await
+    }
+
+    /// The same in any form, and with a `filter` of any sort.
+    pub(super) async fn list_as(
+        &self,
+        api: &Api,
+        namespace: Option<&str>,
+        accept: &'static str,
+        filter: (&str, &str),
+    ) -> Result<(Vec<Arc<Object>>, String), Refusal> {
         let path = collection_path(api, namespace);
         let (mut objects, mut next, mut limit) = (Vec::new(), String::new(), 100);
         loop {
-            let query = [("limit", &*limit.to_string()), ("continue", &next), ("labelSelector", selector)];
-            let body = self.call(Call::get(with_query(&path, &query))).await?;
+            let query = [("limit", &*limit.to_string()), ("continue", &next), filter];
+            let body = self.call(Call { accept, ..Call::get(with_query(&path, &query)) }).await?;
             let page: Page<'_> = parse(&body)?;
             let items = page.items.unwrap_or_default();
             limit = (PAGE_BYTES * items.len() / body.len()).clamp(20, 2000);
