@@ -1,5 +1,7 @@
 //! `cargo xtask bench`: one module for each benchmark.
 
+mod library;
+
 use anyhow::Result;
 use bench_harness::Options;
 use clap::{Args, builder::PossibleValuesParser};
@@ -8,6 +10,7 @@ type Benchmark = fn(&Options) -> Result<()>;
 
 #[rustfmt::skip]
 const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("library", library::run),
 ];
 
 #[derive(Args)]

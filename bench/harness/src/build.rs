@@ -8,22 +8,12 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-/// A Cargo profile.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Profile {
-    /// Quick to build.
-    Debug,
-    /// What is measured.
-    Release,
-}
-
 /// The root of the repository.
 pub fn workspace() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("this crate is in bench/harness")
 }
 
-/// Builds a binary of the workspace, and returns its path.
-pub fn build(package: &str, binary: &str, profile: Profile) -> Result<PathBuf> {
+pub(crate) fn build(package: &str, binary: &str, is_release: bool) -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
     // Build scripts watch what `cargo run` sets for this process, and would run again on every call.
     for (name, _) in std::env::vars_os() {
@@ -37,7 +27,7 @@ pub fn build(package: &str, binary: &str, profile: Profile) -> Result<PathBuf> {
     let output = cargo
         .current_dir(workspace())
         .args(["build", "--message-format=json-render-diagnostics", "--package", package, "--bin", binary])
-        .args((profile == Profile::Release).then_some("--release"))
+        .args(is_release.then_some("--release"))
         .stderr(Stdio::inherit())
         .output()
         .context("cannot run cargo")?;

@@ -13,7 +13,7 @@ use anyhow::Result;
 pub use fastrand::Rng;
 
 pub use self::{
-    build::{Profile, build, workspace},
+    build::workspace,
     process::{Daemon, METER_COMMAND, Usage, measure, meter},
     report::{Report, Target, Unit},
     samples::Samples,
@@ -46,6 +46,14 @@ impl Options {
         if self.size.is_empty() { defaults.to_vec() } else { self.size.clone() }
     }
 
+    /// The flags that give a benchmark in another process these options.
+    pub fn flags(&self) -> Vec<String> {
+        let mut flags = vec![format!("--rounds={}", self.rounds), format!("--seed={}", self.seed)];
+        flags.extend(self.size.iter().map(|size| format!("--size={size}")));
+        flags.extend(self.debug.then(|| "--debug".to_owned()));
+        flags
+    }
+
     /// A new generator, which gives the same numbers for the same seed.
     pub fn rng(&self) -> Rng {
         Rng::with_seed(self.seed)
@@ -53,7 +61,7 @@ impl Options {
 
     /// Builds a binary of the workspace, and returns its path.
     pub fn build(&self, package: &str, binary: &str) -> Result<std::path::PathBuf> {
-        build(package, binary, if self.debug { Profile::Debug } else { Profile::Release })
+        build::build(package, binary, !self.debug)
     }
 
     /// Runs every contestant once per round, and returns the results of each, in the order given.
