@@ -1,6 +1,8 @@
 //! Conditions, and the report from which a status is made.
 
-use prereq_core::{Cause, Verdict};
+use std::borrow::Cow;
+
+use prereq_core::{Cause, Code, Verdict};
 use serde_json::{Value, json};
 
 /// Messages are cut here, in bytes. It is the limit of an Event's note.
@@ -11,6 +13,7 @@ const MESSAGE_LIMIT: usize = 1024;
 pub struct Condition {
     pub(crate) name: &'static str,
     reasons: Option<fn(&[Cause]) -> &'static str>,
+    is_summed_up: bool,
 }
 
 /// The summary that every resource gets. It copies the first of the reconciler's other conditions that is
@@ -22,13 +25,31 @@ impl Condition {
     /// A condition whose reason is its own name when true, and otherwise the code of its worst cause, such
     /// as `NotFound`.
     pub const fn new(name: &'static str) -> Self {
-        Self { name, reasons: None }
+        Self { name, reasons: None, is_summed_up: true }
     }
 
     /// Chooses the reason from the causes, which are in the order they were named, and empty when it is true.
     #[must_use]
     pub const fn reasons(self, reasons: fn(&[Cause]) -> &'static str) -> Self {
         Self { reasons: Some(reasons), ..self }
+    }
+
+    /// Leaves it out of the summary: the resource can be ready while this is false.
+    #[must_use]
+    pub const fn informational(self) -> Self {
+        Self { is_summed_up: false, ..self }
+    }
+
+    /// The condition as it is stored, which is all that is known of it after a restart.
+    pub(crate) fn recall(self, stored: &Value) -> Option<Judged> {
+        let text = |member: &str| stored[member].as_str().map(str::to_owned);
+        let verdict = match stored["status"].as_str()? {
+            "True" => Verdict::Met,
+            "False" => Verdict::Unmet,
+            _ => Verdict::Unknown,
+        };
+        let reason = text("reason").map_or(self.name.into(), Cow::Owned);
+        Some(Judged { verdict, reason, message: text("message")?, ..self.judge(Vec::new(), Vec::new()) })
     }
 
     pub(crate) fn judge(self, mut causes: Vec<Cause>, notes: Vec<String>) -> Judged {
@@ -47,7 +68,14 @@ impl Condition {
             message.truncate(message.floor_char_boundary(MESSAGE_LIMIT - "...".len()));
             message.push_str("...");
         }
-        Judged { name: self.name, verdict, reason, message, causes }
+        Judged {
+            name: self.name,
+            verdict,
+            reason: reason.into(),
+            message,
+            causes,
+            is_summed_up: self.is_summed_up,
+        }
     }
 }
 
@@ -60,11 +88,12 @@ pub struct Judged {
     /// The worst verdict among the causes.
     pub verdict: Verdict,
     /// One word in upper camel case.
-    pub reason: &'static str,
+    pub reason: Cow<'static, str>,
     /// The notes and every cause, sorted, and cut at 1,024 bytes.
     pub message: String,
-    /// Every cause, sorted.
+    /// Every cause, sorted. There are none while the stored condition stands in for a task's first answer.
     pub causes: Vec<Cause>,
+    is_summed_up: bool,
 }
 
 impl Judged {
@@ -75,6 +104,16 @@ impl Judged {
             Verdict::Unknown => "Unknown",
             Verdict::Unmet | Verdict::Invalid => "False",
         }
+    }
+
+    /// The code of the worst cause.
+    pub(crate) fn code(&self) -> Option<Code> {
+        self.causes.iter().map(|cause| cause.code).find(|code| code.verdict() == self.verdict)
+    }
+
+    /// Nothing is amiss but that tasks have yet to answer.
+    pub(crate) fn is_pending(&self) -> bool {
+        !self.causes.is_empty() && self.causes.iter().all(|cause| cause.code == Code::Pending)
     }
 }
 
@@ -94,7 +133,7 @@ pub struct Report {
 
 impl Report {
     pub(crate) fn new(conditions: Vec<Judged>, own: &Judged, generation: Option<i64>, stored: Value) -> Self {
-        let all = || conditions.iter().chain([own]);
+        let all = || conditions.iter().filter(|judged| judged.is_summed_up).chain([own]);
         let first = |status| all().find(|judged| judged.status() == status);
         let ready = Judged { name: own.name, ..first("False").or(first("Unknown")).unwrap_or(own).clone() };
         Self { conditions, ready, generation, stored }
@@ -128,7 +167,7 @@ mod tests {
         let causes =
             vec![cause(Code::Forbidden, "b"), cause(Code::NotFound, "a"), cause(Code::Forbidden, "b")];
         let judged = READY.judge(causes, Vec::new());
-        assert_eq!((judged.status(), judged.reason, &*judged.message), ("False", "NotFound", "a; b"));
+        assert_eq!((judged.status(), &*judged.reason, &*judged.message), ("False", "NotFound", "a; b"));
 
         let long = READY.judge(vec![cause(Code::NotFound, &"é".repeat(5000))], Vec::new()).message;
         assert!(long.len() <= MESSAGE_LIMIT && long.ends_with("é..."));

@@ -3,9 +3,12 @@
 mod object;
 mod output;
 mod parts;
+mod references;
 mod run;
 mod secret;
 mod set;
+mod task;
+mod time;
 
 use std::{
     cell::RefCell,
@@ -22,7 +25,7 @@ pub(crate) use self::{
 };
 use crate::{
     Condition, Needs, Operator, READY, Read, Reconciler,
-    engine::{Cache, Fetches, Parts, Resource},
+    engine::{Cache, Calls, Fetches, Parts, Resource},
     read::any_unknown,
 };
 
@@ -54,6 +57,8 @@ pub(crate) struct World<'a> {
     pub(crate) cache: &'a Cache,
     pub(crate) fetches: &'a Fetches,
     pub(crate) parts: &'a Parts,
+    pub(crate) calls: &'a Calls,
+    pub(crate) now: jiff::Timestamp,
     pub(crate) resource: &'a Resource,
 }
 
@@ -122,6 +127,20 @@ impl<'a> Cx<'a> {
         }
     }
 
+    /// Sets `spec.<field>` of this resource on the same terms, once the outputs are written and pruned. No
+    /// other field is touched, and this one is overwritten whoever set it.
+    pub fn set_spec(&self, field: &str, needs: impl Needs<Value: Serialize>) {
+        let value = match needs.read().0.map(serde_json::to_value) {
+            Ok(Ok(value)) => value,
+            Ok(Err(error)) => return self.mistake(format!("spec.{field} cannot be serialized: {error}")),
+            Err(causes) if any_unknown(&causes) => return,
+            Err(_) => serde_json::Value::Null,
+        };
+        if self.owner().value()["spec"][field] != value {
+            self.run.borrow_mut().spec.insert(field.to_owned(), value);
+        }
+    }
+
     /// Runs `body` in a scope of its own: a gate in it governs only the outputs declared in it.
     ///
     /// `name` is stored on those outputs, so that a restarted operator knows which gate keeps them. Renaming
@@ -131,6 +150,23 @@ impl<'a> Cx<'a> {
         let read = self.finish_scope(body());
         self.run.borrow_mut().leave(outer);
         Scoped(read)
+    }
+
+    /// Runs `body` in a scope of its own, and gives the causes that held it, be it by a panic.
+    pub(crate) fn attempt(&self, body: impl FnOnce() -> Result) -> Vec<Cause> {
+        let guarded = || {
+            catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| Err(Held::because(panicked(&*panic))))
+        };
+        let causes = self.scope("", guarded).0.0.err().unwrap_or_default();
+        let mistake = self.run.borrow_mut().mistake.take();
+        mistake.map_or(causes, |mistake| vec![Cause::new(Code::ReconcilerFailed, mistake)])
+    }
+
+    /// Makes `read` what the run comes to, for an observer.
+    pub(crate) fn answer<T: 'static>(&self, read: Read<T>) -> Result {
+        let value = self.require(READY, read)?;
+        self.run.borrow_mut().answer = Some(Box::new(value));
+        Ok(())
     }
 
     fn finish_scope<T>(&self, result: Result<T>) -> Read<T> {

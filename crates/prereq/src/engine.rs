@@ -5,23 +5,32 @@
 //! which is what makes a read and its edge atomic with respect to the cache.
 
 mod cache;
+mod calls;
+mod clock;
 mod cycles;
+#[cfg(feature = "server")]
+mod dry_run;
 mod edges;
 mod fetches;
+mod finalize;
 mod ingest;
+mod metrics;
 mod parts;
 mod protocol;
 mod queue;
 mod reconcile;
 mod resource;
+mod shards;
 mod status;
 mod writer;
 
 use foldhash::HashMap;
-use prereq_core::Id;
+use jiff::Timestamp;
+use prereq_core::{Cause, Id};
 
 pub(crate) use self::{
     cache::Cache,
+    calls::{Calls, Results},
     edges::{Edge, Subject},
     fetches::Fetches,
     parts::{Contribution, Delivery, Parts, Share},
@@ -30,16 +39,21 @@ pub(crate) use self::{
         backoff,
     },
     resource::{Key, Resource, Standing},
+    shards::Shard,
     writer::finalizers_content,
 };
-use self::{cycles::Cycles, edges::Edges, queue::Queue, status::Schemas, writer::InFlight};
-use crate::{Operator, Report};
+use self::{
+    clock::Clock, cycles::Cycles, edges::Edges, metrics::Totals, queue::Queue, status::Schemas,
+    writer::InFlight,
+};
+use crate::{Operator, Report, cx::World};
 
 /// Counts that show what an engine holds and has done.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
-    /// Every watch has answered, and no run, write or fetch is under way. Retries may still be waiting.
+    /// Every watch has answered, and no run, write or fetch is under way. Retries and tasks may still
+    /// be waiting.
     pub is_settled: bool,
     /// The resources being reconciled.
     pub resources: usize,
@@ -51,6 +65,10 @@ pub struct Stats {
     pub cached_objects: usize,
     /// The Secrets whose values are in memory.
     pub secrets_held: usize,
+    /// The calls of tasks that some resource reads.
+    pub calls: usize,
+    /// The shards that this replica leads. Without an election it leads the only one.
+    pub shards_led: usize,
     /// How often a reconciler has run.
     pub runs: u64,
     /// How many writes were asked for, not counting Events.
@@ -59,8 +77,10 @@ pub struct Stats {
 
 pub(crate) struct Engine {
     operator: Operator,
-    /// Gives the time in RFC 3339, for `lastTransitionTime`.
-    now: Box<dyn Fn() -> String + Send>,
+    clock: Clock,
+    /// For each shard, whether this replica leads it.
+    leads: Vec<bool>,
+    calls: Calls,
     cache: Cache,
     edges: Edges,
     fetches: Fetches,
@@ -76,20 +96,20 @@ pub(crate) struct Engine {
     effects: Vec<Effect>,
     /// The latest report of each resource, kept only for a plan.
     reports: Option<HashMap<Id, Report>>,
-    runs: u64,
-    writes: u64,
+    totals: Totals,
 }
 
 impl Engine {
-    pub(crate) fn new(operator: Operator, now: impl Fn() -> String + Send + 'static) -> Self {
+    pub(crate) fn new(operator: Operator, now: Timestamp) -> Self {
         let mut effects = Vec::new();
         let mut cache = Cache::new(operator.namespaces.clone());
-        for api in operator.reconcilers.iter().map(|reconciler| &reconciler.api).chain(&operator.outputs) {
+        for api in operator.pinned() {
             cache.pin(api, &mut effects);
         }
         Self {
-            operator,
-            now: Box::new(now),
+            clock: Clock::at(now),
+            leads: operator.election.as_ref().map_or(vec![true], |election| vec![false; election.shards]),
+            calls: Calls::default(),
             cache,
             edges: Edges::default(),
             fetches: Fetches::default(),
@@ -104,8 +124,8 @@ impl Engine {
             in_flight: HashMap::default(),
             effects,
             reports: None,
-            runs: 0,
-            writes: 0,
+            totals: Totals::new(operator.reconcilers.len()),
+            operator,
         }
     }
 
@@ -127,6 +147,7 @@ impl Engine {
             Input::Discovered(kind, api) => self.on_discovered(&kind, api),
             Input::Fetched(subject, result) => self.on_fetched(&subject, result),
             Input::Written(key, results) => self.on_written(key, results),
+            Input::Answered(call, result) => self.on_answer(&call, result),
             Input::Timer(Timer::RetryWrite(key, id)) => self.on_retry_write(key, &id),
             Input::Timer(Timer::RetryFetch(subject)) => self.on_retry_fetch(subject),
             Input::Timer(Timer::Sweep) => self.on_sweep(),
@@ -150,7 +171,7 @@ impl Engine {
     }
 
     pub(crate) fn stats(&self) -> Stats {
-        let is_busy = !self.queue.is_empty() || !self.in_flight.is_empty() || self.fetches.is_busy();
+        let is_busy = self.queue.len() > 0 || !self.in_flight.is_empty() || self.fetches.is_busy();
         Stats {
             is_settled: !is_busy && !self.cache.is_loading(),
             resources: self.resources.len(),
@@ -158,9 +179,22 @@ impl Engine {
             watches: self.cache.watch_count(),
             cached_objects: self.cache.object_count(),
             secrets_held: self.fetches.secrets_held(),
-            runs: self.runs,
-            writes: self.writes,
+            calls: self.calls.len(),
+            shards_led: self.leads.iter().filter(|leads| **leads).count(),
+            runs: self.totals.runs.iter().sum(),
+            writes: self.totals.writes,
         }
+    }
+
+    /// Why the kinds that are watched from the start are not all in sight. One that is not installed is.
+    #[cfg(feature = "server")]
+    pub(crate) fn unsynced(&self) -> Vec<Cause> {
+        self.cache.unsynced()
+    }
+
+    fn world<'a>(&'a self, resource: &'a Resource) -> World<'a> {
+        let Self { operator, cache, fetches, parts, calls, clock, .. } = self;
+        World { operator, cache, fetches, parts, calls, now: clock.now, resource }
     }
 
     /// Has a resource run again: now, or when its writes are done.
@@ -169,6 +203,7 @@ impl Engine {
         if std::mem::replace(&mut resource.is_woken, true) {
             return;
         }
+        resource.woken_at.get_or_insert(self.clock.now);
         tracing::debug!(resource = %resource.object.id(), by = %why, "woken");
         if !self.in_flight.contains_key(&key) {
             self.queue.push(key, !self.operator.reconcilers[resource.reconciler].parents.is_empty());

@@ -9,38 +9,56 @@
 //! - [`Entry`] lets many resources feed one output, each held or admitted by itself.
 //! - [`Condition`] and [`Report`] shape the status.
 //! - [`Operator`] collects reconcilers, and [`Operator::start`] runs them in a cluster.
+//! - [`Task`] reaches outside the cluster, and [`Election`] lets several replicas run.
+//! - [`Tracker`] gives the reads and wake-ups alone to an operator that is built on something else.
 //! - [`Plan`] runs the same reconcilers over manifests with no cluster, for previews and unit tests.
 //! - [`Snapshot`] reads a cluster once, for tools that ask a question and end.
 //!
 //! | Feature | Adds |
 //! | --- | --- |
 //! | `rustls` | `connect`, a client tuned for operators |
-//! | `cli` | `cli::main`, the `run`, `plan` and `crds` commands of an operator binary |
+//! | `server` | `admission`, the webhook; and `Operator::probes`, for health and metrics |
+//! | `cli` | Both, and `cli::main`: the `run`, `plan`, `crds` and `rbac` commands of an operator binary |
 
+#[cfg(feature = "server")]
+pub mod admission;
 #[cfg(feature = "cli")]
 pub mod cli;
 mod condition;
 mod cx;
+mod election;
 mod engine;
 mod fields;
+#[cfg(feature = "server")]
+mod http;
 mod kind;
+mod line;
 mod live;
 mod operator;
 mod parts;
 mod plan;
+mod rbac;
 mod read;
+mod reconciler;
 mod secret;
+mod task;
+mod tracker;
 
 pub use condition::{Condition, Judged, READY, Report};
 pub use cx::{Cx, Held, Output, Ref, Result, Scoped, Set};
+pub use election::Election;
 pub use engine::Stats;
+pub use jiff::Timestamp;
 pub use kind::Kind;
 #[cfg(feature = "rustls")]
 pub use live::connect;
 pub use live::{Resource, Running, Snapshot};
-pub use operator::{Operator, Reconciler};
+pub use operator::Operator;
 pub use parts::Entry;
 pub use plan::{Plan, PlanError};
-pub use prereq_core::{Cause, Code, Digest, GroupKind, Id, Selector, Verdict};
+pub use prereq_core::{Catalog, Cause, Code, Digest, GroupKind, Id, Selector, Verdict};
 pub use read::{Needs, Read};
+pub use reconciler::Reconciler;
 pub use secret::SecretValue;
+pub use task::Task;
+pub use tracker::Tracker;

@@ -1,34 +1,43 @@
 //! Drives the engine against a real API server.
 
+mod calls;
 #[cfg(feature = "rustls")]
 mod client;
 mod crds;
 mod discovery;
+mod driver;
+mod election;
 mod events;
+mod leases;
+#[cfg(feature = "server")]
+mod listeners;
 mod refusal;
 mod server;
 mod snapshot;
+mod term;
 mod watch;
 mod write;
 
 use std::{sync::Arc, time::Duration};
 
-use foldhash::HashMap;
+use jiff::Timestamp;
 use kube::Client;
-use prereq_core::GroupKind;
 use tokio::{
-    sync::{Semaphore, mpsc, oneshot, watch as latest},
-    task::{AbortHandle, JoinHandle, JoinSet},
+    sync::{mpsc, oneshot, watch as latest},
+    task::{JoinHandle, JoinSet},
 };
 
 #[cfg(feature = "rustls")]
 pub use self::client::connect;
+#[cfg(feature = "server")]
+pub(crate) use self::listeners::Listeners;
 pub use self::snapshot::{Resource, Snapshot};
-use self::{crds::Crds, events::Publisher, server::Server};
-use crate::{
-    Operator, Stats,
-    engine::{Effect, Engine, Input, WatchId},
+use self::{
+    driver::Driver,
+    server::Server,
+    term::{Term, Terms},
 };
+use crate::{Operator, Stats, engine::Engine};
 
 /// Inputs that may wait for the engine. Beyond that, watches stop reading, which slows the server down.
 const BACKLOG: usize = 256;
@@ -40,8 +49,6 @@ const GRACE: Duration = Duration::from_secs(10);
 impl Operator {
     /// Starts the operator on the current Tokio runtime. It never gives up: whatever cannot be reached is
     /// retried, and reported on the resources that need it.
-    ///
-    /// Run one replica. Two would both write.
     pub fn start(self, client: Client) -> Running {
         let (stats, watched_stats) = latest::channel(Stats::default());
         let (stop, stopped) = oneshot::channel();
@@ -76,7 +83,20 @@ impl Running {
         *self.stats.clone().wait_for(test).await.expect("the engine has panicked")
     }
 
-    /// Starts no more writes, and waits up to ten seconds for those in flight.
+    /// Lets it work until `signal` ends, and then [shuts it down](Self::shutdown).
+    ///
+    /// # Panics
+    ///
+    /// If the engine panics, so that the process ends and is restarted.
+    pub async fn run_until(self, signal: impl Future<Output = ()>) {
+        tokio::select! {
+            () = signal => tracing::info!("stopping"),
+            _ = self.wait_for(|_| false) => {}
+        }
+        self.shutdown().await;
+    }
+
+    /// Starts no more writes, waits up to ten seconds for those in flight, and releases its Leases.
     pub async fn shutdown(mut self) {
         drop(self.stop.take());
         if let Err(error) = (&mut self.task).await {
@@ -91,22 +111,60 @@ impl Drop for Running {
     }
 }
 
+/// Something to find out from the engine, between two of its runs.
+type Question = Box<dyn FnOnce(&Engine) + Send>;
+#[cfg(feature = "server")]
+type Questions = mpsc::Sender<Question>;
+
 async fn drive(
     operator: Operator,
     client: Client,
     stats: latest::Sender<Stats>,
-    mut stop: oneshot::Receiver<()>,
+    stop: oneshot::Receiver<()>,
 ) {
+    let server = Arc::new(Server::new(client, &operator.name));
+    let (elected, terms) = latest::channel(match &operator.election {
+        Some(election) => vec![None; election.shards],
+        None => vec![Some(Term::endless())],
+    });
+    let (leave, left) = oneshot::channel();
+    let mut elector = JoinSet::new();
+    if let Some(election) = operator.election.clone() {
+        elector.spawn(election::run(Arc::clone(&server), election, elected.clone(), left));
+    }
+    let mut writes = work(operator, server, terms, &stats, stop).await;
+    drop(tokio::time::timeout(GRACE, async { while writes.join_next().await.is_some() {} }).await);
+    writes.shutdown().await;
+    drop(leave);
+    drop(tokio::time::timeout(GRACE / 2, elector.join_all()).await);
+}
+
+/// Runs the engine until `stop`, and returns the writes that are still in flight.
+async fn work(
+    operator: Operator,
+    server: Arc<Server>,
+    mut terms: latest::Receiver<Terms>,
+    stats: &latest::Sender<Stats>,
+    mut stop: oneshot::Receiver<()>,
+) -> JoinSet<()> {
     let (inputs, mut inbox) = mpsc::channel(BACKLOG);
-    let mut driver = Driver::new(&operator, client, inputs);
-    let mut engine = Engine::new(operator, || jiff::Timestamp::now().strftime("%FT%TZ").to_string());
+    #[cfg_attr(not(feature = "server"), expect(unused_variables, reason = "only listeners ask"))]
+    let (questions, mut asked) = mpsc::channel::<Question>(BACKLOG);
+    let mut driver = Driver::new(&operator, server, terms.clone(), inputs);
+    #[cfg(feature = "server")]
+    listeners::start(&operator, &questions, &mut driver.tasks);
+    let mut engine = Engine::new(operator, Timestamp::now());
     let mut batch = Vec::new();
     loop {
         // No input is taken until the queue is empty, so a parent always gets its turn after its parts.
         let mut has_work = true;
         while has_work {
+            driver.follow_terms(&mut engine);
+            engine.set_time(Timestamp::now());
+            batch.drain(..).for_each(|input| engine.handle(input));
             has_work = (0..RUNS_PER_SLICE).all(|_| engine.step());
             engine.take_effects().into_iter().for_each(|effect| driver.carry_out(effect));
+            (0..asked.len()).filter_map(|_| asked.try_recv().ok()).for_each(|question| question(&engine));
             if has_work {
                 tokio::task::yield_now().await;
             }
@@ -115,92 +173,20 @@ async fn drive(
         driver.reap();
         tokio::select! {
             biased;
-            _ = &mut stop => break,
-            _ = inbox.recv_many(&mut batch, BACKLOG) => batch.drain(..).for_each(|input| engine.handle(input)),
+            _ = &mut stop => return driver.writes,
+            _ = inbox.recv_many(&mut batch, BACKLOG) => {}
+            Some(question) = asked.recv() => question(&engine),
+            Ok(()) = terms.changed() => {}
+            () = until(engine.next_alarm()) => {}
         }
     }
-    drop(inbox);
-    driver.tasks.abort_all();
-    drop(tokio::time::timeout(GRACE, driver.writes.join_all()).await);
 }
 
-/// Turns effects into tasks. They all end with it.
-struct Driver {
-    server: Arc<Server>,
-    inputs: mpsc::Sender<Input>,
-    tasks: JoinSet<()>,
-    writes: JoinSet<()>,
-    watches: HashMap<WatchId, AbortHandle>,
-    discoveries: HashMap<GroupKind, AbortHandle>,
-    fetch_permits: Arc<Semaphore>,
-    crds: Crds,
-    publisher: Publisher,
-}
-
-impl Driver {
-    fn new(operator: &Operator, client: Client, inputs: mpsc::Sender<Input>) -> Self {
-        let server = Arc::new(Server::new(client, &operator.name));
-        let mut tasks = JoinSet::new();
-        Self {
-            publisher: Publisher::start(&server, &mut tasks),
-            server,
-            inputs,
-            tasks,
-            writes: JoinSet::new(),
-            watches: HashMap::default(),
-            discoveries: HashMap::default(),
-            fetch_permits: Arc::new(Semaphore::new(operator.concurrency)),
-            crds: Crds::default(),
-        }
-    }
-
-    fn carry_out(&mut self, effect: Effect) {
-        let (server, inputs) = (Arc::clone(&self.server), self.inputs.clone());
-        match effect {
-            Effect::StartWatch(watch) => {
-                let news = self.crds.subscribe(&watch.api.kind, &server, &mut self.tasks);
-                self.watches.insert(watch.id, self.tasks.spawn(watch::run(server, watch, news, inputs)));
-            }
-            Effect::StopWatch(watch) => self.watches.remove(&watch).iter().for_each(AbortHandle::abort),
-            Effect::Discover(kind) => {
-                let news = self.crds.subscribe(&kind, &server, &mut self.tasks);
-                self.discoveries
-                    .insert(kind.clone(), self.tasks.spawn(discovery::run(server, kind, news, inputs)));
-            }
-            Effect::StopDiscovery(kind) => self.discoveries.remove(&kind).iter().for_each(AbortHandle::abort),
-            Effect::Fetch(api, subject) => {
-                let permits = Arc::clone(&self.fetch_permits);
-                self.tasks.spawn(async move {
-                    let _permit = permits.acquire().await;
-                    // Boxed, so that thousands waiting for a permit take up little.
-                    let result = Box::pin(server.fetch(&api, &subject)).await;
-                    drop(inputs.send(Input::Fetched(subject, result)).await);
-                });
-            }
-            Effect::Write(key, writes) => {
-                self.writes.spawn(async move {
-                    let results = write::in_order(&server, writes).await;
-                    drop(inputs.send(Input::Written(key, results)).await);
-                });
-            }
-            Effect::Publish(transition) => self.publisher.publish(transition),
-            Effect::After(delay, timer) => {
-                self.tasks.spawn(async move {
-                    tokio::time::sleep(jittered(delay)).await;
-                    drop(inputs.send(Input::Timer(timer)).await);
-                });
-            }
-        }
-    }
-
-    /// Frees the tasks that have ended. One that panicked would leave the engine waiting for it for ever.
-    fn reap(&mut self) {
-        while let Some(ended) = self.writes.try_join_next().or_else(|| self.tasks.try_join_next()) {
-            if let Some(panic) = ended.err().and_then(|error| error.try_into_panic().ok()) {
-                std::panic::resume_unwind(panic);
-            }
-        }
-    }
+/// It ends early for a distant moment, since the wall clock can be set and a timer does not follow it.
+async fn until(moment: Option<Timestamp>) {
+    let Some(moment) = moment else { return std::future::pending().await };
+    let wait = Duration::try_from(moment.duration_since(Timestamp::now())).unwrap_or_default();
+    tokio::time::sleep(wait.min(Duration::from_mins(1))).await;
 }
 
 /// Spreads retries that failed together.

@@ -1,80 +1,11 @@
-//! The description of an operator: its reconcilers, its output kinds, and where it works.
+//! The description of an operator: its reconcilers, the kinds it reads and writes, and how it runs.
 
 use std::sync::Arc;
 
-use prereq_core::{GroupKind, Object};
-use serde_json::{Value, json};
+use prereq_core::{Catalog, GroupKind};
 use smol_str::SmolStr;
 
-use crate::{
-    Condition, Cx, Held, Kind, READY, Report, Result,
-    kind::{Api, decode},
-};
-
-type Reconcile = dyn Fn(&Cx<'_>, &Object) -> Result<()> + Send + Sync;
-type Status = dyn Fn(&Report) -> Value + Send + Sync;
-
-/// The function that reconciles one kind, and the shape of that kind's status.
-#[derive(Clone)]
-#[must_use]
-pub struct Reconciler {
-    pub(crate) api: Api,
-    pub(crate) reconcile: Arc<Reconcile>,
-    pub(crate) conditions: Vec<Condition>,
-    pub(crate) ready: Condition,
-    pub(crate) status: Arc<Status>,
-    pub(crate) parents: Vec<GroupKind>,
-}
-
-impl Reconciler {
-    /// `reconcile` gets the resource without its status and resource version. It must do no I/O and depend
-    /// on nothing but the resource and its reads, because it runs whenever the engine finds that useful.
-    pub fn new<K: Kind>(reconcile: impl Fn(&Cx<'_>, &K) -> Result<()> + Send + Sync + 'static) -> Self {
-        let reconcile = move |cx: &Cx<'_>, object: &Object| match decode(object.id(), &object.intent_json()) {
-            Ok(resource) => reconcile(cx, &resource),
-            Err(cause) => Err(Held::because(cause)),
-        };
-        Self {
-            api: Api::of::<K>(),
-            reconcile: Arc::new(reconcile),
-            conditions: Vec::new(),
-            ready: READY,
-            status: Arc::new(|report| json!({"conditions": report.standard_conditions()})),
-            parents: Vec::new(),
-        }
-    }
-
-    /// Declares the conditions that the function reports, besides [`READY`]. They are declared so that one
-    /// which a run does not reach can be removed, while other writers' conditions are left alone. A condition
-    /// named `Ready` sets the reasons of the summary.
-    pub fn conditions(mut self, conditions: impl IntoIterator<Item = Condition>) -> Self {
-        for condition in conditions {
-            if condition.name == READY.name {
-                self.ready = condition;
-            } else {
-                self.conditions.push(condition);
-            }
-        }
-        self
-    }
-
-    /// Replaces the default status, which is `{"conditions": report.standard_conditions()}`. The function
-    /// returns only the fields that this operator owns; null writes no status.
-    pub fn status(self, status: impl Fn(&Report) -> Value + Send + Sync + 'static) -> Self {
-        Self { status: Arc::new(status), ..self }
-    }
-
-    /// Declares that these resources [contribute](Cx::contribute) to resources of kind `P`, so that a `P`
-    /// merges nothing until all its possible parts are known.
-    pub fn part_of<P: Kind>(mut self) -> Self {
-        self.parents.push(P::group_kind());
-        self
-    }
-
-    pub(crate) fn owns_condition(&self, name: &str) -> bool {
-        name == self.ready.name || self.conditions.iter().any(|condition| condition.name == name)
-    }
-}
+use crate::{Cx, Election, Kind, Reconciler, Result, kind::Api};
 
 /// An operator: run it with [`start`](Self::start), or preview it with a [`Plan`](crate::Plan).
 #[derive(Clone)]
@@ -83,9 +14,18 @@ pub struct Operator {
     pub(crate) name: SmolStr,
     pub(crate) reconcilers: Vec<Reconciler>,
     pub(crate) outputs: Vec<Api>,
+    pub(crate) inputs: Vec<Api>,
+    /// Each a group and a resource.
+    pub(crate) dynamic_inputs: Vec<(SmolStr, SmolStr)>,
+    pub(crate) catalog: Option<Arc<Catalog>>,
     pub(crate) namespaces: Vec<SmolStr>,
     pub(crate) concurrency: usize,
     pub(crate) events: bool,
+    pub(crate) election: Option<Election>,
+    /// Whether the inputs are watched from the start, and not from their first read.
+    pub(crate) pins_inputs: bool,
+    #[cfg(feature = "server")]
+    pub(crate) listeners: crate::live::Listeners,
 }
 
 impl Operator {
@@ -96,16 +36,23 @@ impl Operator {
             name: name.into(),
             reconcilers: Vec::new(),
             outputs: Vec::new(),
+            inputs: Vec::new(),
+            dynamic_inputs: Vec::new(),
+            catalog: None,
             namespaces: Vec::new(),
             concurrency: 16,
             events: true,
+            election: None,
+            pins_inputs: false,
+            #[cfg(feature = "server")]
+            listeners: crate::live::Listeners::default(),
         }
     }
 
-    /// Reconciles the kind `K` with a function that reports only [`READY`].
+    /// Reconciles the kind `K` with a function that reports only [`READY`](crate::READY).
     pub fn reconcile<K: Kind>(
         self,
-        reconcile: impl Fn(&Cx<'_>, &K) -> Result<()> + Send + Sync + 'static,
+        reconcile: impl Fn(&Cx<'_>, &K) -> Result + Send + Sync + 'static,
     ) -> Self {
         self.reconciler(Reconciler::new(reconcile))
     }
@@ -131,6 +78,25 @@ impl Operator {
         self
     }
 
+    /// Declares a kind that reconcilers read. Reading works without this, but [`rules`](Self::rules) grants
+    /// only what is declared, and a webhook can warn about a declared kind before anything has read it.
+    pub fn reads<K: Kind>(mut self) -> Self {
+        self.inputs.push(Api::of::<K>());
+        self
+    }
+
+    /// Adds a resource that is read with no Rust type, such as `("cert-manager.io", "issuers")`, to
+    /// [`rules`](Self::rules).
+    pub fn reads_dynamic(mut self, group: &str, resource: &str) -> Self {
+        self.dynamic_inputs.push((group.into(), resource.into()));
+        self
+    }
+
+    /// The rules by which [`Cx::references`] reads. The default is the built-in catalog.
+    pub fn catalog(self, catalog: Catalog) -> Self {
+        Self { catalog: Some(Arc::new(catalog)), ..self }
+    }
+
     /// Works in these namespaces only, with one watch per kind and namespace, so that Roles are enough.
     /// A read in another namespace starts a watch there; an output there is refused. The default, and the
     /// meaning of an empty list, is the whole cluster.
@@ -151,12 +117,32 @@ impl Operator {
         Self { events, ..self }
     }
 
+    /// Lets several replicas run. Without it, run one: two would both write.
+    pub fn leader_election(self, election: Election) -> Self {
+        Self { election: Some(election), ..self }
+    }
+
     pub(crate) fn reconciler_of(&self, kind: &GroupKind) -> Option<usize> {
         self.reconcilers.iter().position(|reconciler| reconciler.api.kind == *kind)
     }
 
     pub(crate) fn is_output(&self, kind: &GroupKind) -> bool {
         self.outputs.iter().any(|api| api.kind == *kind)
+    }
+
+    /// The kinds that are watched from the start.
+    pub(crate) fn pinned(&self) -> impl Iterator<Item = &Api> {
+        let inputs = self.inputs.iter().filter(|_| self.pins_inputs);
+        self.reconcilers.iter().map(|reconciler| &reconciler.api).chain(&self.outputs).chain(inputs)
+    }
+
+    /// How `kind` is served, if the operator has a type for it.
+    pub(crate) fn declared(&self, kind: &GroupKind) -> Option<Api> {
+        self.pinned().chain(&self.inputs).find(|api| api.kind == *kind).cloned()
+    }
+
+    pub(crate) fn rule_catalog(&self) -> &Catalog {
+        self.catalog.as_deref().unwrap_or(Catalog::builtin())
     }
 
     pub(crate) fn finalizer(&self) -> String {

@@ -10,18 +10,18 @@ use std::{
 };
 
 use foldhash::HashMap;
+use jiff::Timestamp;
 use prereq_core::{
-    Cause, Code, Files, GroupKind, Id,
+    Cause, Code, Digest, Files, GroupKind, Id,
     manifest::{self, Loaded, Source},
 };
 use serde_json::Value;
 
 use self::cluster::Cluster;
-#[cfg(feature = "cli")]
-pub(crate) use self::render::Line;
 use crate::{
-    Operator, Report, Stats,
+    Operator, Report, Stats, Task,
     engine::{Effect, Engine, Failure, Input, Op, Timer, Watch, WatchEvent, WatchId, Write},
+    task::{Answer, Call},
 };
 
 /// One object written this often while settling is taken for a loop.
@@ -50,7 +50,8 @@ pub enum PlanError {
 ///
 /// The cluster is a simple one. It has UIDs, generations, finalizers, garbage collection and server-side apply
 /// with lists owned as a whole. It has no defaults, validation or controllers, so a Deployment becomes ready
-/// only when the test [patches](Self::patch) its status.
+/// only when the test [patches](Self::patch) its status. Its clock stands still, and tasks never run: they are
+/// pending until the test [answers](Self::answer) them.
 pub struct Plan {
     operator: Operator,
     engine: Engine,
@@ -61,21 +62,26 @@ pub struct Plan {
     requests: VecDeque<Effect>,
     responses: VecDeque<Input>,
     timers: Vec<Timer>,
+    calls: BTreeMap<Digest, Arc<Call>>,
+    answers: HashMap<Digest, Result<Answer, Cause>>,
     forbidden: BTreeSet<GroupKind>,
     log: Vec<(Op, Id)>,
     log_taken: usize,
 }
 
-fn start(operator: &Operator) -> Engine {
-    Engine::new(operator.clone(), || cluster::EPOCH.to_string()).keeping_reports()
+fn start(operator: &Operator, now: Timestamp) -> Engine {
+    Engine::new(Operator { election: None, ..operator.clone() }, now).keeping_reports()
 }
 
 impl Plan {
     /// An operator over an empty cluster, in which manifests that name no namespace go to `default`.
     pub fn new(operator: Operator) -> Self {
+        let now = Timestamp::constant(Timestamp::now().as_second(), 0);
         Self {
-            engine: start(&operator),
-            cluster: Cluster::new(&operator.name),
+            engine: start(&operator, now),
+            cluster: Cluster::new(&operator.name, now),
+            calls: BTreeMap::new(),
+            answers: HashMap::default(),
             operator,
             default_namespace: "default".to_owned(),
             watches: BTreeMap::new(),
@@ -134,6 +140,39 @@ impl Plan {
         self.broadcast()
     }
 
+    /// The time, which starts as the real one.
+    pub fn time(&self) -> Timestamp {
+        self.cluster.now
+    }
+
+    /// Moves the clock.
+    pub fn set_time(&mut self, now: Timestamp) -> &mut Self {
+        self.cluster.now = now;
+        self.engine.set_time(now);
+        self
+    }
+
+    /// Gives the result of `task` for `input`: now if it is being read, and whenever it comes to be.
+    pub fn answer<I, O>(&mut self, task: &Task<I, O>, input: &I, result: Result<O, &str>) -> &mut Self
+    where
+        I: Clone + std::hash::Hash + Send + Sync + 'static,
+        O: Clone + PartialEq + Send + Sync + 'static,
+    {
+        let id = task.call_id(input);
+        let result = result.map(|value| Arc::new(value) as Answer).map_err(|error| task.failure(error));
+        self.answers.insert(id, result);
+        self.deliver_answer(id);
+        self
+    }
+
+    fn deliver_answer(&mut self, id: Digest) {
+        if let Some((call, result)) = self.calls.get(&id).zip(self.answers.get(&id)) {
+            // An earlier answer must not overtake this one.
+            self.responses.retain(|other| !matches!(other, Input::Answered(other, _) if other.id == id));
+            self.responses.push_back(Input::Answered(Arc::clone(call), result.clone()));
+        }
+    }
+
     /// Runs the operator until it has nothing more to do.
     pub fn settle(&mut self) -> Result<&mut Self, PlanError> {
         let mut writes: HashMap<Id, usize> = HashMap::default();
@@ -174,9 +213,12 @@ impl Plan {
         true
     }
 
-    /// Replaces the operator with a fresh one that remembers nothing. Requests in flight are lost.
+    /// Replaces the operator with a fresh one that remembers nothing. Requests in flight and the answers
+    /// to tasks are lost.
     pub fn restart(&mut self) -> &mut Self {
-        self.engine = start(&self.operator);
+        self.engine = start(&self.operator, self.cluster.now);
+        self.calls.clear();
+        self.answers.clear();
         self.watches.clear();
         self.requests.clear();
         self.responses.clear();
@@ -216,10 +258,10 @@ impl Plan {
     }
 
     /// The writes since the last call, in order, each like `create ConfigMap shop/web`. The verbs are `create`,
-    /// `update`, `delete`, `status` and `finalizers`.
+    /// `update`, `delete`, `spec`, `status` and `finalizers`.
     pub fn take_writes(&mut self) -> Vec<String> {
         let new = &self.log[std::mem::replace(&mut self.log_taken, self.log.len())..];
-        new.iter().map(|(op, id)| format!("{} {id}", format!("{op:?}").to_lowercase())).collect()
+        new.iter().map(|(op, id)| format!("{} {id}", op.verb())).collect()
     }
 
     /// The engine's counts since it last started.
@@ -234,6 +276,12 @@ impl Plan {
                 Effect::StartWatch(watch) => self.list(watch),
                 Effect::StopWatch(id) => drop(self.watches.remove(&id)),
                 Effect::After(_, timer) => self.timers.push(timer),
+                Effect::StartCall(call) => {
+                    let id = call.id;
+                    self.calls.insert(id, call);
+                    self.deliver_answer(id);
+                }
+                Effect::StopCall(id) => drop(self.calls.remove(&id)),
                 Effect::Publish(_) | Effect::StopDiscovery(_) => {}
                 request => self.requests.push_back(request),
             }
@@ -264,7 +312,7 @@ impl Plan {
                 let fetched = self.denial(&api.kind, "get").map(|()| self.cluster.fetch(&subject));
                 Input::Fetched(subject, fetched)
             }
-            Effect::Write(key, writes) => {
+            Effect::Write(key, _, writes) => {
                 let write = |write: Write| {
                     self.denial(write.id.kind(), "write").map_err(Failure::Refused)?;
                     self.log.push((write.op, write.id.clone()));

@@ -68,8 +68,23 @@ impl<T> Read<T> {
     /// Makes an unmet need `None`, so that it can be gated along with others. Unknown and invalid reads are
     /// still held.
     pub fn optional(self) -> Read<Option<T>> {
+        self.outcome().map(Result::ok)
+    }
+
+    /// Gives the causes of an unmet need as a value, for a reconciler that acts on them. Unknown and invalid
+    /// reads are still held.
+    pub fn outcome(self) -> Read<Result<T, Vec<Cause>>> {
         Read(match self.0 {
-            Err(causes) if Verdict::of(&causes) == Verdict::Unmet && !any_unknown(&causes) => Ok(None),
+            Err(causes) if Verdict::of(&causes) == Verdict::Unmet && !any_unknown(&causes) => Ok(Err(causes)),
+            other => other.map(Ok),
+        })
+    }
+
+    /// Gives `None` while nothing is amiss but that a [task](crate::Task) has yet to answer. It is for a
+    /// reconciler that can go on meanwhile with a value from its [stored](crate::Cx::stored) output.
+    pub fn unless_pending(self) -> Read<Option<T>> {
+        Read(match self.0 {
+            Err(causes) if causes.iter().all(|cause| cause.code == Code::Pending) => Ok(None),
             other => other.map(Some),
         })
     }

@@ -33,6 +33,22 @@ impl SecretValue {
     }
 }
 
+/// By digest, so that it can be the input of a [`Task`](crate::Task) or the answer of a
+/// [`Tracker`](crate::Tracker).
+impl PartialEq for SecretValue {
+    fn eq(&self, other: &Self) -> bool {
+        self.key.digest == other.key.digest
+    }
+}
+
+impl Eq for SecretValue {}
+
+impl std::hash::Hash for SecretValue {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.key.digest.hash(state);
+    }
+}
+
 impl fmt::Debug for SecretValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "SecretValue({}, {})", self.secret, self.key.name)

@@ -8,7 +8,7 @@ mod config;
 mod needs;
 
 use k8s_openapi::{
-    api::core::v1::{ConfigMap, Service},
+    api::core::v1::{ConfigMap, Pod, Secret, Service},
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
 use kube::{CustomResourceExt, ResourceExt};
@@ -28,6 +28,8 @@ const INTER_NETWORK: &str = "inter-network";
 /// The operator.
 pub fn operator() -> Operator {
     Operator::new("skupper-router")
+        .reads::<Secret>()
+        .reads::<Pod>()
         .owns::<ConfigMap>()
         .owns::<Service>()
         .reconciler(reconciler(site))

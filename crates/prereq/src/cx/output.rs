@@ -238,6 +238,12 @@ impl Cx<'_> {
             // create from adopting one that the cache has not seen yet.
             let (field, value) = live.as_ref().map_or(("resourceVersion", "1"), |live| ("uid", live.uid()));
             body["metadata"][field] = value.into();
+            // A new leader's cache may lack the last write of the old one, with values that must stay stable.
+            if let Some(live) =
+                live.as_ref().filter(|_| written.is_none() && self.world.operator.election.is_some())
+            {
+                body["metadata"]["resourceVersion"] = live.resource_version().into();
+            }
             let op = if live.is_some() { Op::Update } else { Op::Create };
             let write = Write { api: Arc::new(api.clone()), id: id.clone(), op, body };
             self.run.borrow_mut().writes.push((write, content));

@@ -1,6 +1,10 @@
 //! The record of one run: what it read, found and declared.
 
-use std::{any::TypeId, collections::BTreeMap, sync::Arc};
+use std::{
+    any::{Any, TypeId},
+    collections::BTreeMap,
+    sync::Arc,
+};
 
 use foldhash::HashMap;
 use prereq_core::{Cause, Code, Digest, Id, Object, Verdict};
@@ -11,6 +15,7 @@ use crate::{
     engine::{Contribution, Delivery, Edge, Write},
     kind::Wanted,
     read::{any_loading, any_unknown},
+    task::Call,
 };
 
 /// What becomes of the outputs that a scope did not get to declare. Later variants win.
@@ -51,11 +56,17 @@ pub(crate) struct Run {
     pub(crate) new_kinds: Vec<Wanted>,
     /// Secrets whose values were read before they were fetched.
     pub(crate) wanted_values: Vec<Id>,
+    pub(crate) calls: Vec<Call>,
+    /// The first of the moments that were read and have yet to come.
+    pub(crate) alarm: Option<jiff::Timestamp>,
 
     scopes: Vec<Scope>,
     current: usize,
     pub(crate) findings: BTreeMap<&'static str, Finding>,
     pub(crate) status: Map<String, Value>,
+    /// The fields of the resource's own spec that have to change; null removes one.
+    pub(crate) spec: Map<String, Value>,
+    pub(crate) answer: Option<Box<dyn Any>>,
     /// The objects that closed gates wait for, and the condition of the first such gate.
     pub(crate) waits_for: Vec<Id>,
     pub(crate) waiting_condition: Option<&'static str>,
@@ -101,6 +112,14 @@ impl Run {
     /// The causes that closed the gates of any scope.
     pub(crate) fn gate_causes(&self) -> impl Iterator<Item = &Cause> {
         self.scopes.iter().flat_map(|scope| &scope.causes)
+    }
+
+    /// Every cause that was gated or reported, sorted.
+    pub(crate) fn causes(&self) -> Vec<Cause> {
+        let mut causes: Vec<Cause> = self.findings.values().flat_map(|found| found.causes.clone()).collect();
+        causes.sort_by_cached_key(ToString::to_string);
+        causes.dedup();
+        causes
     }
 
     /// Enters a scope, which starts closed if the current one is. Returns the scope to go back to.
@@ -170,6 +189,8 @@ impl Run {
         self.edges = failed.edges;
         self.new_kinds = failed.new_kinds;
         self.wanted_values = failed.wanted_values;
+        self.calls = failed.calls;
+        self.alarm = failed.alarm;
         self.close(Gate::Kept, READY.name, std::slice::from_ref(&cause));
         self.find(READY.name, vec![cause]);
     }

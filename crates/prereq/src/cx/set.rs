@@ -69,6 +69,10 @@ impl<K> Set<'_, K> {
         self
     }
 
+    pub(super) fn of(self, query: Query) -> Self {
+        Self { query, ..self }
+    }
+
     /// Their ids. Only a change of membership wakes the reconciler.
     pub fn ids(&self) -> Read<Vec<Id>> {
         self.track(|object| Some(Read::met(object.id().clone())))

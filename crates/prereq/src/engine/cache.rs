@@ -69,7 +69,7 @@ impl Cache {
         self.store(id.kind(), id.namespace()).is_some_and(|store| store.objects.get(id).is_some())
     }
 
-    fn stores(&self) -> impl Iterator<Item = &Store> {
+    pub(super) fn stores(&self) -> impl Iterator<Item = &Store> {
         self.kinds.values().flat_map(|cached| cached.stores.values())
     }
 
@@ -94,6 +94,16 @@ impl Cache {
                 .kinds
                 .values()
                 .any(|cached| cached.api.as_ref().is_err_and(|cause| cause.code == Code::Loading))
+    }
+
+    pub(super) fn unsynced(&self) -> Vec<Cause> {
+        let pinned = self.stores().filter(|store| store.is_pinned);
+        let cause = |store: &Store| match &store.health {
+            Health::Loading => Some(loading(&store.watch.api.kind)),
+            Health::Down(cause) if cause.is_unknown() => Some(cause.clone()),
+            _ => None,
+        };
+        pinned.filter_map(cause).collect()
     }
 
     pub(super) fn watch_count(&self) -> usize {

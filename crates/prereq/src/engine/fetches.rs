@@ -18,6 +18,8 @@ pub(crate) struct Fetches {
     in_flight: HashMap<Subject, InFlight>,
     failed: HashMap<Subject, (u32, Cause)>,
     values: HashMap<Id, SecretValues>,
+    /// How often a fetch was asked for.
+    pub(super) asks: u64,
 }
 
 struct InFlight {
@@ -55,6 +57,7 @@ impl Fetches {
             Vec::new()
         });
         waiting.extend(waiter);
+        self.asks += 1;
     }
 }
 

@@ -179,7 +179,8 @@ impl Engine {
             match object.as_ref().filter(|object| object.uid() == resource.object.uid()) {
                 Some(object) => {
                     let old = std::mem::replace(&mut resource.object, Arc::clone(object));
-                    if old.has_intent_of(object) {
+                    // An observer has to hear of every revision, to know which its answer is for.
+                    if old.has_intent_of(object) && self.operator.reconcilers[reconciler].observer.is_none() {
                         self.check_status(key);
                     } else {
                         self.wake(key, id);
@@ -203,7 +204,12 @@ impl Engine {
 
     fn remove_resource(&mut self, key: Key) {
         self.replace_edges(key, Vec::new());
+        self.replace_calls(key, Vec::new(), false);
+        self.set_alarm(key, None);
         let resource = self.resources.remove(&key).expect("keys go with their resource");
+        if let Some(observer) = &self.operator.reconcilers[resource.reconciler].observer {
+            observer(&resource.object, None);
+        }
         let id = resource.object.id();
         self.keys.remove(id);
         self.keys_by_uid.remove(&Digest::of_bytes(resource.object.uid().as_bytes()));

@@ -2,12 +2,17 @@
 
 use std::{sync::Arc, time::Duration};
 
-use prereq_core::{Cause, GroupKind, Id, Object};
+use prereq_core::{Cause, Digest, GroupKind, Id, Object, Verdict};
 use serde_json::Value;
 use smol_str::SmolStr;
 
-use super::{Key, Subject};
-use crate::{kind::Api, secret::SecretValues};
+use super::{Key, Shard, Subject};
+use crate::{
+    Judged,
+    kind::Api,
+    secret::SecretValues,
+    task::{Answer, Call},
+};
 
 /// One kind in one namespace, or across the cluster.
 #[derive(Debug)]
@@ -30,8 +35,11 @@ pub(crate) enum Effect {
     StopDiscovery(GroupKind),
     /// Read past the cache, and report with [`Input::Fetched`].
     Fetch(Arc<Api>, Subject),
-    /// Write in order, and report with [`Input::Written`].
-    Write(Key, Vec<Write>),
+    /// Write in order while the shard is still ours, and report with [`Input::Written`].
+    Write(Key, Shard, Vec<Write>),
+    /// Attempt, retry and refresh until stopped, and report with [`Input::Answered`].
+    StartCall(Arc<Call>),
+    StopCall(Digest),
     Publish(Transition),
     /// Report with [`Input::Timer`] after about this long.
     After(Duration, Timer),
@@ -44,6 +52,7 @@ pub(crate) enum Input {
     Fetched(Subject, Result<Fetched, Cause>),
     /// One result a write, in order. Writes after one that got no answer may have been left untried.
     Written(Key, Vec<Written>),
+    Answered(Arc<Call>, Result<Answer, Cause>),
     Timer(Timer),
 }
 
@@ -97,7 +106,7 @@ impl std::fmt::Debug for Write {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Op {
     /// Server-side apply of an object that must not exist.
     Create,
@@ -108,8 +117,23 @@ pub(crate) enum Op {
     /// A merge patch of the finalizers, on the body's UID and resource version. Unlike apply, it can remove
     /// ours whoever owns it, as after a restore from backup.
     Finalizers,
+    /// A merge patch of the resource's own spec, on the body's UID and resource version.
+    Spec,
     /// The body is the `DeleteOptions`, with preconditions.
     Delete,
+}
+
+impl Op {
+    pub(crate) fn verb(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Status => "status",
+            Self::Finalizers => "finalizers",
+            Self::Spec => "spec",
+            Self::Delete => "delete",
+        }
+    }
 }
 
 /// The object after a write, or `None` if it is gone.
@@ -129,8 +153,23 @@ pub(crate) struct Transition {
     pub(crate) api_version: SmolStr,
     pub(crate) uid: String,
     pub(crate) is_ready: bool,
-    pub(crate) reason: &'static str,
+    pub(crate) reason: std::borrow::Cow<'static, str>,
     pub(crate) message: String,
+    pub(crate) shard: Shard,
+}
+
+impl Transition {
+    pub(super) fn of(resource: &Object, shard: Shard, summary: &Judged) -> Self {
+        Self {
+            resource: resource.id().clone(),
+            api_version: resource.api_version().into(),
+            uid: resource.uid().to_owned(),
+            is_ready: summary.verdict == Verdict::Met,
+            reason: summary.reason.clone(),
+            message: summary.message.clone(),
+            shard,
+        }
+    }
 }
 
 /// How long to wait after this many failures in a row.

@@ -52,8 +52,8 @@ impl Queue {
         self.lanes.iter().any(|lane| !lane.is_empty())
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.parts.is_empty() && self.others.is_empty() && self.finishing.is_empty() && !self.has_waiting()
+    pub(super) fn len(&self) -> usize {
+        [&self.parts, &self.others, &self.finishing].into_iter().chain(&self.lanes).map(VecDeque::len).sum()
     }
 
     pub(super) fn next(&mut self, has_room: bool) -> Option<(Key, Turn)> {

@@ -1,19 +1,19 @@
-//! One run of one resource, and the next write that it calls for: outputs, then pruning, then status.
+//! One run of one resource, and the next write that it calls for: outputs, pruning, its spec, its status.
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use prereq_core::{Code, Digest, Id, Object, Query, View};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
-    Engine, Key, Op, Subject, Write, finalizers_content,
+    Engine, Key, Op, Subject, Write,
     queue::Turn,
     writer::{Batch, retry_id},
 };
 use crate::{
-    Cx, READY, Result,
-    cx::{Gate, Run, World, scope_of},
+    Cx, READY,
+    cx::{Gate, Run, scope_of},
     kind::Api,
 };
 
@@ -30,44 +30,40 @@ impl Engine {
             return;
         }
         let object = Arc::clone(&resource.object);
-        let (mut run, doomed) = self.run(key, &object);
+        let index = resource.reconciler;
+        let reconciler = &self.operator.reconcilers[index];
+        let observer = reconciler.observer.clone();
+        let is_finalizing = object.is_terminating() && observer.is_none();
+        let (mut run, remains) = if is_finalizing {
+            self.run_finalizer(key, &object)
+        } else {
+            self.totals.runs[index] += 1;
+            (Cx::record(self.world(&self.resources[&key]), |cx| reconciler.run(cx, &object)), None)
+        };
+        run.needs_finalizer |= reconciler.cleanup.is_some();
+        // What a task does could not be undone if the resource were deleted before it has its finalizer.
+        if !self.leads(object.id()) || (reconciler.cleanup.is_some() && !self.has_finalizer(&object)) {
+            run.calls.clear();
+        }
         self.commit_reads(key, &mut run);
         let is_confirmed = self.commit_contributions(key, &mut run);
         self.deliver(key, &mut run);
 
-        let batch = if object.is_terminating() {
-            self.finalize(key, &object, run, doomed)
-        } else {
-            self.next_writes(key, &object, run, is_confirmed)
-        };
-        if let Some(batch) = batch {
-            self.submit(key, turn, batch);
-        }
-    }
-
-    /// Runs the reconciler. For a resource that is being deleted it looks up, instead, the outputs that the
-    /// finalizer has to remove: deletion never waits for a dependency.
-    fn run(&mut self, key: Key, object: &Object) -> (Run, Option<Vec<Id>>) {
-        let resource = &*self.resources[&key];
-        let Self { operator, cache, fetches, parts, .. } = &*self;
-        let world = World { operator, cache, fetches, parts, resource };
-        if !object.is_terminating() {
-            let run =
-                Cx::record(world, |cx| (operator.reconcilers[resource.reconciler].reconcile)(cx, object));
-            self.runs += 1;
-            return (run, None);
-        }
-        let finalizers = finalizers(object);
-        let mut doomed = None;
-        let run = Cx::record(world, |cx| -> Result {
-            if finalizers.contains(&operator.finalizer()) {
-                let keeps_outputs = finalizers.iter().any(|finalizer| finalizer == "orphan");
-                doomed =
-                    Some(if keeps_outputs { Vec::new() } else { cx.require(READY, cx.labelled_outputs())? });
+        let (is_loading, asks) = (run.saw_loading, self.fetches.asks);
+        let batch = match observer {
+            Some(observer) if !run.saw_loading && !self.confirm_absences(key) => {
+                observer(&object, Some(run.answer.take().ok_or_else(|| run.causes())));
+                None
             }
-            Ok(())
-        });
-        (run, doomed)
+            None if self.leads(object.id()) && is_finalizing => self.finalize(key, &object, run, remains),
+            None if self.leads(object.id()) => self.next_writes(key, &object, run, is_confirmed),
+            _ => None,
+        };
+        match batch {
+            Some(batch) => self.submit(key, turn, batch),
+            None if is_loading || self.fetches.asks != asks => {}
+            None => self.resources.get_mut(&key).expect("it has just run").woken_at = None,
+        }
     }
 
     fn commit_reads(&mut self, key: Key, run: &mut Run) {
@@ -80,6 +76,9 @@ impl Engine {
         for secret in run.wanted_values.drain(..) {
             self.fetches.want(Subject::Object(secret), Some(key));
         }
+
+        self.set_alarm(key, run.alarm);
+        self.replace_calls(key, std::mem::take(&mut run.calls), run.saw_loading);
 
         let resource = self.resources.get_mut(&key).expect("it has just run");
         let is_loading = run.undecided.as_ref().is_some_and(|cause| cause.code == Code::Loading);
@@ -95,12 +94,13 @@ impl Engine {
 
     fn next_writes(&mut self, key: Key, object: &Object, mut run: Run, is_confirmed: bool) -> Option<Batch> {
         let mut writes = std::mem::take(&mut run.writes);
-        let finalizer = self.operator.finalizer();
-        if run.needs_finalizer && !finalizers(object).contains(&finalizer) {
+        if run.needs_finalizer && !self.has_finalizer(object) {
+            let finalizer = self.operator.finalizer();
             // An output that only the finalizer can remove is not written without it.
             if let Some(write) = self.set_finalizers(key, object, |all| all.push(finalizer)) {
                 return Some(Batch::Outputs(vec![write]));
             }
+            run.find(READY.name, self.finalizer_failure(key, object).into_iter().collect());
             writes.retain(|(write, _)| write.id.namespace() == object.id().namespace());
         }
         let mut doomed = Vec::new();
@@ -108,10 +108,14 @@ impl Engine {
             doomed = self.prunable(object, &run);
             writes = self.deletes(key, &doomed, &mut run);
         }
+        if writes.is_empty() {
+            writes.extend(self.spec_patch(key, object, &mut run));
+        }
         let resource = self.resources.get_mut(&key).expect("it has just run");
         let is_open = |id: &Id| {
             id == object.id()
                 || *id == retry_id(object.id(), Op::Status)
+                || (!run.spec.is_empty() && *id == retry_id(object.id(), Op::Spec))
                 || run.outputs.get(id).is_some_and(|output| output.stored.is_err())
                 || doomed.iter().any(|output| output.id() == id)
         };
@@ -156,7 +160,7 @@ impl Engine {
     }
 
     /// The deletions that are not backing off. Those that have failed show in the summary.
-    fn deletes(&self, key: Key, outputs: &[Arc<Object>], run: &mut Run) -> Vec<(Write, Digest)> {
+    pub(super) fn deletes(&self, key: Key, outputs: &[Arc<Object>], run: &mut Run) -> Vec<(Write, Digest)> {
         let delete = |output: &Arc<Object>| {
             let content = Digest::of(&output.uid());
             let standing = self.resources[&key].standing(output.id(), content);
@@ -172,52 +176,19 @@ impl Engine {
         outputs.iter().filter_map(delete).collect()
     }
 
-    fn finalize(
-        &mut self,
-        key: Key,
-        object: &Object,
-        mut run: Run,
-        doomed: Option<Vec<Id>>,
-    ) -> Option<Batch> {
-        let Some(doomed) = doomed else {
-            // Either there is nothing to finalize, or an output kind cannot be listed, which status then says.
-            return if run.undecided.is_some() { self.status_write(key, object, run) } else { None };
-        };
-        if doomed.is_empty() {
-            if self.confirm_absences(key) {
-                return None;
-            }
-            let finalizer = self.operator.finalizer();
-            let write = self.set_finalizers(key, object, |all| all.retain(|other| *other != finalizer))?;
-            return Some(Batch::Outputs(vec![write]));
-        }
-        let outputs: Vec<_> =
-            doomed.iter().filter_map(|id| self.cache.get(id).object(id).ok().cloned()).collect();
-        let writes = self.deletes(key, &outputs, &mut run);
-        if writes.is_empty() { self.status_write(key, object, run) } else { Some(Batch::Outputs(writes)) }
-    }
-
-    fn set_finalizers(
-        &self,
-        key: Key,
-        object: &Object,
-        edit: impl FnOnce(&mut Vec<String>),
-    ) -> Option<(Write, Digest)> {
-        let mut all = finalizers(object);
-        edit(&mut all);
-        let body = json!({"metadata": {
-            "uid": object.uid(), "resourceVersion": object.resource_version(), "finalizers": all,
-        }});
-        let write = Write { api: self.api_of(object)?, id: object.id().clone(), op: Op::Finalizers, body };
-        let content = finalizers_content();
-        self.resources[&key].standing(object.id(), content).may_write.then_some((write, content))
+    /// The patch of the resource's own spec, unless it is backing off. A failure shows in the summary.
+    fn spec_patch(&self, key: Key, object: &Object, run: &mut Run) -> Option<(Write, Digest)> {
+        let spec = Some(Value::Object(run.spec.clone())).filter(|_| !run.spec.is_empty())?;
+        let content = Digest::of(&spec);
+        let standing = self.resources[&key].standing(&retry_id(object.id(), Op::Spec), content);
+        run.find(READY.name, standing.failure.cloned().into_iter().collect());
+        let metadata = json!({"uid": object.uid(), "resourceVersion": object.resource_version()});
+        let body = json!({"metadata": metadata, "spec": spec});
+        let write = Write { api: self.api_of(object)?, id: object.id().clone(), op: Op::Spec, body };
+        standing.may_write.then_some((write, content))
     }
 
     pub(super) fn api_of(&self, object: &Object) -> Option<Arc<Api>> {
         self.cache.api(object.id().kind())?.clone().ok()
     }
-}
-
-fn finalizers(object: &Object) -> Vec<String> {
-    serde_json::from_value(object.metadata()["finalizers"].take()).unwrap_or_default()
 }

@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use foldhash::HashSet;
-use prereq_core::{Cause, Digest, Id, Object};
+use jiff::Timestamp;
+use prereq_core::{Cause, Code, Digest, Id, Object};
 use smol_str::SmolStr;
 
 use super::{Edge, Subject};
@@ -28,6 +29,13 @@ pub(crate) struct Resource {
     pub(super) status_seen: Option<Digest>,
     /// The summary that the last Event announced, or that was found stored.
     pub(super) announced: Option<Digest>,
+    /// The code of the summary's worst cause.
+    pub(super) held_by: Option<Code>,
+    /// The calls of tasks that it reads, sorted.
+    pub(super) calls: Box<[Digest]>,
+    pub(super) alarm: Option<Timestamp>,
+    /// The earliest wake-up that has not been dealt with yet.
+    pub(super) woken_at: Option<Timestamp>,
     pub(super) is_woken: bool,
     pub(super) is_waiting_to_write: bool,
     /// Some run has had an answer at every gate.
@@ -68,10 +76,21 @@ impl Resource {
             retries: BTreeMap::new(),
             status_seen: None,
             announced: None,
+            held_by: None,
+            calls: Box::default(),
+            alarm: None,
+            woken_at: None,
             is_woken: false,
             is_waiting_to_write: false,
             has_decided: false,
         }
+    }
+
+    /// What is remembered of writes means nothing once another replica may have written.
+    pub(super) fn forget_writes(&mut self) {
+        self.written.clear();
+        self.retries.clear();
+        (self.status_seen, self.announced, self.held_by) = (None, None, None);
     }
 
     pub(crate) fn written(&self, output: &Id) -> Option<&LastWrite> {

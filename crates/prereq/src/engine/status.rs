@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use foldhash::HashMap;
-use prereq_core::{Digest, GroupKind, Object, Verdict};
+use prereq_core::{Code, Digest, GroupKind, Object};
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -79,9 +79,12 @@ impl Engine {
             run.find(run.waiting_condition.unwrap_or(READY.name), vec![cycle]);
         }
         let api = self.api_of(object)?;
+        let shard = self.shard_of(object.id());
         let resource = self.resources.get_mut(&key).expect("it has just run");
         let reconciler = &self.operator.reconcilers[resource.reconciler];
-        let report = report(reconciler, object, &mut run);
+        let mut report = report(reconciler, object, &mut run);
+        resource.held_by = report.ready.code();
+        recall_pending(&mut report, reconciler, run.gate_causes().any(|cause| cause.code == Code::Pending));
         if let Some(reports) = &mut self.reports {
             reports.insert(object.id().clone(), report.clone());
         }
@@ -101,7 +104,7 @@ impl Engine {
             stored.carry_over(&mut desired);
         }
         omit(&mut desired, self.schemas.0.get(object.id().kind()).map_or(&[], Vec::as_slice));
-        stored.stamp(&mut desired, &self.now);
+        stored.stamp(&mut desired, self.clock.now);
 
         let ready = &report.ready;
         let digest = Digest::of(&(ready.status(), &ready.message));
@@ -118,14 +121,7 @@ impl Engine {
         stored.keep_other_conditions(&mut desired);
 
         let is_news = resource.announced.or_else(|| stored.summary()) != Some(digest);
-        let transition = (self.operator.events && is_news).then(|| Transition {
-            resource: object.id().clone(),
-            api_version: object.api_version().into(),
-            uid: object.uid().to_owned(),
-            is_ready: ready.verdict == Verdict::Met,
-            reason: ready.reason,
-            message: ready.message.clone(),
-        });
+        let transition = (self.operator.events && is_news).then(|| Transition::of(object, shard, ready));
         let mut body = json!({
             "apiVersion": object.api_version(),
             "kind": object.id().kind().kind(),
@@ -144,6 +140,28 @@ fn report(reconciler: &Reconciler, object: &Object, run: &mut Run) -> Report {
     let conditions = reconciler.conditions.iter().filter_map(&mut judge).collect();
     let own = judge(&reconciler.ready).unwrap_or_else(|| reconciler.ready.judge(Vec::new(), Vec::new()));
     Report::new(conditions, &own, object.generation(), object.status())
+}
+
+/// Until a task first answers, the conditions that depend on it stay as stored, if they are about this
+/// generation. So do those that the run did not reach, if a task `is_holding` it.
+fn recall_pending(report: &mut Report, reconciler: &Reconciler, is_holding: bool) {
+    let recall = |condition: &Condition| {
+        let stored = conditions(&report.stored).iter().find(|stored| type_of(stored) == condition.name)?;
+        let generation = stored["observedGeneration"].as_i64();
+        condition.recall(stored).filter(|_| generation.is_none() || generation == report.generation)
+    };
+    let merge =
+        |condition: &Condition| match report.conditions.iter().find(|found| found.name == condition.name) {
+            Some(found) => found.is_pending().then(|| recall(condition)).flatten().or(Some(found.clone())),
+            None => is_holding.then(|| recall(condition)).flatten(),
+        };
+    if is_holding || report.conditions.iter().chain([&report.ready]).any(crate::Judged::is_pending) {
+        let ready = report.ready.is_pending().then(|| recall(&reconciler.ready)).flatten();
+        report.conditions = reconciler.conditions.iter().filter_map(merge).collect();
+        if let Some(ready) = ready {
+            report.ready = ready;
+        }
+    }
 }
 
 fn conditions_mut(status: &mut Value) -> impl Iterator<Item = &mut Map<String, Value>> {
@@ -189,12 +207,15 @@ impl Stored<'_> {
     }
 
     /// Gives each condition its stored `lastTransitionTime`, unless it has flipped.
-    fn stamp(&self, desired: &mut Value, now: &dyn Fn() -> String) {
+    fn stamp(&self, desired: &mut Value, now: jiff::Timestamp) {
         for condition in conditions_mut(desired) {
             let stored = condition.get("type").and_then(Value::as_str).and_then(|name| self.condition(name));
             let unflipped = stored.filter(|stored| stored.get("status") == condition.get("status"));
             let since = unflipped.and_then(|stored| stored.get("lastTransitionTime")).cloned();
-            condition.insert("lastTransitionTime".to_owned(), since.unwrap_or_else(|| now().into()));
+            condition.insert(
+                "lastTransitionTime".to_owned(),
+                since.unwrap_or_else(|| now.strftime("%FT%TZ").to_string().into()),
+            );
         }
     }
 

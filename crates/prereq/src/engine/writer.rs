@@ -44,10 +44,12 @@ pub(crate) fn finalizers_content() -> Digest {
     Digest::of_bytes(b"finalizers")
 }
 
-/// A resource's status and its finalizers back off apart, though both are written to the same object.
+/// A resource's status, spec and finalizers back off apart, though all are written to the same object.
 pub(super) fn retry_id(id: &Id, op: Op) -> Id {
     match op {
-        Op::Status => Id::new(id.kind().clone(), id.namespace(), &format!("{}/status", id.name())),
+        Op::Status | Op::Spec => {
+            Id::new(id.kind().clone(), id.namespace(), &format!("{}/{}", id.name(), op.verb()))
+        }
         _ => id.clone(),
     }
 }
@@ -74,9 +76,10 @@ impl Engine {
             content: *content,
             uid: write.uid().map(str::to_owned),
         };
-        self.writes += writes.len() as u64;
+        self.totals.writes += writes.len() as u64;
+        let shard = self.shard_of(self.resources[&key].object.id());
         self.in_flight.insert(key, InFlight { writes: writes.iter().map(sent).collect(), summary });
-        self.effects.push(Effect::Write(key, writes.into_iter().map(|(write, _)| write).collect()));
+        self.effects.push(Effect::Write(key, shard, writes.into_iter().map(|(write, _)| write).collect()));
     }
 
     pub(super) fn on_written(&mut self, key: Key, results: Vec<Written>) {
@@ -86,6 +89,12 @@ impl Engine {
         let wrote_outputs = summary.is_none();
         let mut is_catching_up = false;
         for (sent, result) in writes.into_iter().zip(results) {
+            let outcome = match &result {
+                Ok(_) => "stored",
+                Err(Failure::Outdated(_)) => "outdated",
+                Err(Failure::Refused(_)) => "failed",
+            };
+            *self.totals.answered_writes.entry((sent.op, outcome)).or_default() += 1;
             match result {
                 Ok(stored) => self.on_success(key, &sent, stored, summary.take()),
                 Err(failure) => is_catching_up |= self.on_failure(key, &sent, &failure),
@@ -107,8 +116,11 @@ impl Engine {
     }
 
     fn on_success(&mut self, key: Key, sent: &Sent, stored: Option<Arc<Object>>, summary: Option<Summary>) {
-        tracing::info!(object = %sent.id, op = ?sent.op, "written");
+        tracing::info!(object = %sent.id, op = sent.op.verb(), "written");
         if let Some(resource) = self.resources.get_mut(&key) {
+            if let Some(woken_at) = resource.woken_at.take() {
+                self.totals.wake_to_write.observe(self.clock.now.duration_since(woken_at).as_secs_f64());
+            }
             resource.retries.remove(&retry_id(&sent.id, sent.op));
             if let Some(stored) = stored.as_ref().filter(|_| matches!(sent.op, Op::Create | Op::Update)) {
                 let resource_version = stored.resource_version().into();

@@ -7,14 +7,17 @@ use http::Method;
 use serde_json::json;
 use tokio::{sync::mpsc, task::JoinSet};
 
-use super::server::{Call, JSON, Server, segment};
+use super::{
+    server::{Call, JSON, Server, segment},
+    term::Term,
+};
 use crate::engine::Transition;
 
 /// Events that may wait. Status holds the same facts, so any beyond that are dropped.
 const BACKLOG: usize = 16_384;
 const CONCURRENCY: usize = 4;
 
-pub(super) struct Publisher(mpsc::Sender<Transition>);
+pub(super) struct Publisher(mpsc::Sender<(Transition, Arc<Term>)>);
 
 impl Publisher {
     pub(super) fn start(server: &Arc<Server>, tasks: &mut JoinSet<()>) -> Self {
@@ -22,20 +25,24 @@ impl Publisher {
         let server = Arc::clone(server);
         tasks.spawn(async move {
             let transitions = futures::stream::poll_fn(|cx| receiver.poll_recv(cx));
-            transitions.for_each_concurrent(CONCURRENCY, |transition| create(&server, transition)).await;
+            let server = &server;
+            let publish = |(transition, term): (_, Arc<Term>)| async move {
+                term.fence(create(server, transition)).await;
+            };
+            transitions.for_each_concurrent(CONCURRENCY, publish).await;
         });
         Self(sender)
     }
 
-    pub(super) fn publish(&self, transition: Transition) {
-        if self.0.try_send(transition).is_err() {
+    pub(super) fn publish(&self, transition: Transition, term: Arc<Term>) {
+        if self.0.try_send((transition, term)).is_err() {
             tracing::warn!("an Event was dropped: too many are waiting");
         }
     }
 }
 
 async fn create(server: &Server, transition: Transition) {
-    let Transition { resource, api_version, uid, is_ready, reason, message } = transition;
+    let Transition { resource, api_version, uid, is_ready, reason, message, .. } = transition;
     let event = json!({
         "apiVersion": "events.k8s.io/v1",
         "kind": "Event",

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::{
     refusal::Refusal,
     server::{Call, JSON, Server, object_path, parse, text, with_query},
+    term::Term,
 };
 use crate::{
     engine::{Failure, Op, Write, Written},
@@ -18,11 +19,12 @@ use crate::{
 const APPLY: &str = "application/apply-patch+yaml";
 const MERGE: &str = "application/merge-patch+json";
 
-/// Stops after a write that got no answer, since each further one would wait out its own deadline.
-pub(super) async fn in_order(server: &Server, writes: Vec<Write>) -> Vec<Written> {
+/// Stops when the term ends, and after a write that got no answer, since each further one would wait out its
+/// own deadline.
+pub(super) async fn in_order(server: &Server, term: &Term, writes: Vec<Write>) -> Vec<Written> {
     let mut results = Vec::with_capacity(writes.len());
     for write in writes {
-        let result = send(server, &write).await;
+        let Some(result) = term.fence(send(server, &write)).await else { break };
         let is_silent = matches!(result, Err(Refusal::Silence));
         results.push(result.map_err(|refusal| failure(&write, &refusal)));
         if is_silent {
@@ -40,7 +42,7 @@ async fn send(server: &Server, write: &Write) -> Result<Option<Arc<Object>>, Ref
         Op::Status => {
             (Method::PATCH, with_query(&format!("{path}/status"), &[manager, ("force", "true")]), APPLY)
         }
-        Op::Finalizers => (Method::PATCH, with_query(&path, &[manager]), MERGE),
+        Op::Finalizers | Op::Spec => (Method::PATCH, with_query(&path, &[manager]), MERGE),
         Op::Delete => (Method::DELETE, path, JSON),
     };
     let body = match server

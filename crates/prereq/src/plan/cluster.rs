@@ -18,9 +18,6 @@ use crate::{
     secret::{SecretValues, fold_string_data},
 };
 
-/// The time in a plan: 2100, so that a manifest is younger than any object from a dump of a real cluster.
-pub(super) const EPOCH: Timestamp = Timestamp::constant(4_102_444_800, 0);
-
 /// Metadata that replacing an object leaves as stored, unless the manifest has its own.
 const LASTING: [&str; 7] = [
     "uid",
@@ -41,12 +38,14 @@ pub(super) struct Cluster {
     deleted: BTreeSet<String>,
     scopes: HashMap<GroupKind, Scope>,
     version: i64,
+    pub(super) now: Timestamp,
+    last_created: Timestamp,
     /// Each with whether it is a deletion.
     changes: Vec<(Arc<Object>, bool)>,
 }
 
 impl Cluster {
-    pub(super) fn new(manager: &str) -> Self {
+    pub(super) fn new(manager: &str, now: Timestamp) -> Self {
         Self {
             manager: manager.into(),
             objects: BTreeMap::new(),
@@ -54,6 +53,8 @@ impl Cluster {
             deleted: BTreeSet::new(),
             scopes: HashMap::default(),
             version: 1,
+            now,
+            last_created: Timestamp::MIN,
             changes: Vec::new(),
         }
     }
@@ -162,7 +163,7 @@ impl Cluster {
 
     pub(super) fn delete(&mut self, id: &Id) {
         if let Some(mut value) = self.get(id).cloned() {
-            value["metadata"]["deletionTimestamp"] = EPOCH.to_string().into();
+            value["metadata"]["deletionTimestamp"] = self.now.to_string().into();
             self.store(id, value);
         }
     }
@@ -187,7 +188,7 @@ impl Cluster {
         match op {
             Op::Create | Op::Update => self.apply(&id, body, None),
             Op::Status => self.apply(&id, body, Some("status")),
-            Op::Finalizers => drop(self.patch(&id, &body)),
+            Op::Finalizers | Op::Spec => drop(self.patch(&id, &body)),
             Op::Delete => self.delete(&id),
         }
         Ok(self.objects.get(&id).map(|(_, object)| Arc::clone(object)))
@@ -225,6 +226,10 @@ impl Cluster {
         if *id.kind() == GroupKind::SECRET {
             fold_string_data(&mut value);
         }
+        if !self.objects.contains_key(id) {
+            // A second apart, so that the order of creation shows.
+            self.last_created = self.now.max(self.last_created + SignedDuration::from_secs(1));
+        }
         let old = self.get(id);
         let spec = |value: &Value| {
             let members = value.as_object().into_iter().flatten();
@@ -236,7 +241,7 @@ impl Cluster {
         let is_new_generation = old.is_some_and(|old| spec(old) != spec(&value));
         let metadata = &mut value["metadata"];
         let generation = metadata["generation"].as_i64().unwrap_or(1) + i64::from(is_new_generation);
-        let created = EPOCH + SignedDuration::from_secs(self.version);
+        let created = self.last_created.strftime("%FT%TZ");
         let defaults =
             json!({"uid": format!("uid-{}", self.version), "creationTimestamp": created.to_string()});
         let given = std::mem::replace(metadata, defaults);

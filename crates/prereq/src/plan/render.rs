@@ -1,15 +1,12 @@
 //! A plan as text: valid YAML, with the verdicts as comments after the outputs.
 
-use std::{
-    collections::BTreeSet,
-    fmt::{self, Write},
-};
+use std::{collections::BTreeSet, fmt};
 
 use prereq_core::{Cause, GroupKind, Id, Verdict, is_manifest_copy};
 use serde_json::Value;
 
 use super::Plan;
-use crate::{engine::Op, fields};
+use crate::{engine::Op, fields, line::Line};
 
 /// Metadata that a plan makes up.
 const MADE_UP: [&str; 5] = ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"];
@@ -35,6 +32,9 @@ impl fmt::Display for Plan {
         deleted.retain(|id| !created.contains(id));
         for id in &deleted {
             writeln!(f, "# delete   {}", Line(id))?;
+        }
+        for id in touched(&[Op::Spec]) {
+            writeln!(f, "# set spec {}", Line(id))?;
         }
 
         let mut reports: Vec<_> = self.engine.reports().collect();
@@ -85,19 +85,4 @@ fn shown(id: &Id, output: &Value) -> Value {
         }
     }
     output
-}
-
-/// Keeps a user's text on one line, and out of the terminal's control.
-pub(crate) struct Line<T>(pub(crate) T);
-
-impl<T: fmt::Display> fmt::Display for Line<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.to_string().chars().try_for_each(|c| {
-            if c.is_control() || matches!(c, '\u{2028}' | '\u{2029}') {
-                write!(f, "{}", c.escape_default())
-            } else {
-                f.write_char(c)
-            }
-        })
-    }
 }

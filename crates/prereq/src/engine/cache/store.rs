@@ -22,6 +22,17 @@ pub(in crate::engine) enum Health {
     Down(Cause),
 }
 
+impl Health {
+    pub(in crate::engine) fn name(&self) -> &'static str {
+        match self {
+            Self::Loading => "loading",
+            Self::Live => "live",
+            Self::Stale(_) => "stale",
+            Self::Down(cause) => cause.code.as_str(),
+        }
+    }
+}
+
 /// A change of one object. At least one side is there.
 pub(in crate::engine) struct Change {
     pub(in crate::engine) old: Option<Arc<Object>>,
