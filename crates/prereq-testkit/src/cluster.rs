@@ -8,6 +8,9 @@ mod objects;
 mod recorder;
 mod wait;
 mod watch;
+mod webhook;
+
+pub use webhook::WebhookSite;
 
 pub use identity::{Identity, Rule, Scope};
 pub use kind::Kind;

@@ -70,7 +70,9 @@ mod random;
 mod scratch;
 
 pub use binaries::{Archive, Binaries, Sources};
-pub use cluster::{Cluster, Identity, Kind, Manifests, Recorder, Revision, Rule, Scope, condition};
+pub use cluster::{
+    Cluster, Identity, Kind, Manifests, Recorder, Revision, Rule, Scope, WebhookSite, condition,
+};
 pub use control_plane::ControlPlane;
 pub use error::{Error, Result};
 pub use proxy::{Fault, FaultGuard, FaultProxy, Match, Outage, Request, Verb};

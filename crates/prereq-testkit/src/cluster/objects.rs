@@ -5,7 +5,7 @@ use crate::{Result, random};
 use http::Method;
 use serde_json::{Value, json};
 
-const APPLY: &str = "application/apply-patch+yaml";
+pub(super) const APPLY: &str = "application/apply-patch+yaml";
 const MERGE: &str = "application/merge-patch+json";
 const WRITE_OPTIONS: &str = "fieldManager=prereq-testkit&fieldValidation=Strict";
 
