@@ -1,16 +1,19 @@
 //! What the tests of the example operators share.
 //!
 //! A [`Rig`] runs an operator inside the test, and a [`Program`] runs its binary. Either way it talks to a
-//! real API server through a fault proxy, with no more rights than its [`Example`] lists.
+//! real API server through a fault proxy, with just the roles that its `rbac` command prints.
 
 mod program;
 mod rig;
+mod roles;
 
 use std::{collections::BTreeSet, path::Path};
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use prereq::Operator;
-use prereq_testkit::{Cluster, Result, Rule};
+use prereq_core::manifest::{self, Manifest};
+use prereq_testkit::{Cluster, Manifests, Result};
+use serde_json::Value;
 use tokio::sync::Mutex;
 
 pub use self::{
@@ -27,26 +30,24 @@ pub struct Example {
     pub crds: fn() -> Vec<CustomResourceDefinition>,
     /// The folders under `PREREQ_CRDS` whose CRDs are installed in place of its own when that is set.
     pub upstream: &'static [&'static str],
-    /// Its rights in each namespace that it works in.
-    pub rules: fn() -> Vec<Rule>,
 }
 
 impl Example {
+    /// The CRDs that this run of the tests uses.
+    fn definitions(&self) -> Result<Vec<Value>> {
+        let Some(root) = std::env::var_os("PREREQ_CRDS") else { return (self.crds)().objects() };
+        let folders: Vec<_> = self.upstream.iter().map(|folder| Path::new(&root).join(folder)).collect();
+        Ok(manifest::read_paths(&folders, true).into_manifests()?.iter().map(Manifest::value).collect())
+    }
+
     /// Installs the CRDs in the shared control plane, once for all tests.
-    async fn install_crds(&self, cluster: &Cluster) -> Result {
+    async fn install_shared_crds(&self, cluster: &Cluster) -> Result {
         static INSTALLED: Mutex<BTreeSet<&[&str]>> = Mutex::const_new(BTreeSet::new());
         let mut installed = INSTALLED.lock().await;
-        if installed.contains(self.upstream) {
-            return Ok(());
+        if !installed.contains(self.upstream) {
+            cluster.install_crds(self.definitions()?).await?;
+            installed.insert(self.upstream);
         }
-        if let Some(root) = std::env::var_os("PREREQ_CRDS") {
-            for folder in self.upstream {
-                cluster.install_crds_from(Path::new(&root).join(folder)).await?;
-            }
-        } else {
-            cluster.install_crds((self.crds)()).await?;
-        }
-        installed.insert(self.upstream);
         Ok(())
     }
 }

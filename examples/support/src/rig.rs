@@ -8,24 +8,27 @@ use prereq_testkit::{
 };
 use serde_json::{Value, json};
 
-use crate::Example;
+use crate::{Example, roles::Roles};
 
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_mins(1);
 
-/// One test's operator, namespace, identity and proxy, on the shared control plane.
+/// One test's operator, namespace, identity and proxy.
 pub struct Rig {
     /// The administrator, whose requests do not pass the proxy.
     pub cluster: Cluster,
     /// The namespace that the shorthands use.
     pub namespace: String,
-    /// Who the operator is. Give it further rules to reach other namespaces or cluster-scoped kinds.
+    /// Who the operator is.
     pub identity: Identity,
     /// What the operator talks through.
     pub proxy: FaultProxy,
-    /// What [`start`](Self::start) runs. At first it works in the rig's namespace only.
-    pub operator: Operator,
+    example: Example,
+    operator: Operator,
+    roles: Roles,
     running: Option<Running>,
+    /// Last, so that it outlives what talks to it.
+    private_plane: Option<Box<ControlPlane>>,
 }
 
 /// What an operator did about a change.
@@ -38,20 +41,62 @@ pub struct Reaction {
 }
 
 impl Rig {
-    /// Installs the CRDs and makes the namespace and the identity. The operator is not started.
+    /// A namespace on the shared control plane, with the CRDs installed. The operator works in that namespace
+    /// only, and is not started.
     pub async fn new(example: Example) -> Result<Self> {
-        let plane = ControlPlane::shared();
-        let cluster = plane.cluster();
-        example.install_crds(&cluster).await?;
-        let namespace = cluster.namespace().await?;
-        if plane.has_controller_manager() {
-            // It would otherwise enter the operator's cache at any time, and pass for a sentinel.
-            cluster.wait_until_exists(Kind::CONFIG_MAP, &namespace, "kube-root-ca.crt").await?;
-        }
-        let identity = cluster.identity(Scope::Namespace(&namespace), &(example.rules)()).await?;
+        example.install_shared_crds(&ControlPlane::shared().cluster()).await?;
+        Self::on(example, None).await
+    }
+
+    /// The same on a control plane of its own, which has no CRDs until [`install_crds`](Self::install_crds).
+    /// It is also the place for an operator that works in all namespaces.
+    pub async fn private(example: Example) -> Result<Self> {
+        Self::on(example, Some(Box::new(ControlPlane::start()?))).await
+    }
+
+    async fn on(example: Example, private_plane: Option<Box<ControlPlane>>) -> Result<Self> {
+        let plane = private_plane.as_deref().unwrap_or_else(|| ControlPlane::shared());
+        let (cluster, namespace) = (plane.cluster(), new_namespace(plane).await?);
+        let identity = cluster.identity(Scope::Namespace(&namespace), &[Value::Null; 0]).await?;
         let proxy = FaultProxy::start(&identity.config())?;
         let operator = (example.operator)().namespaces([&namespace]);
-        Ok(Self { cluster, namespace, identity, proxy, operator, running: None })
+        let (roles, running) = (Roles::default(), None);
+        let mut rig =
+            Self { cluster, namespace, identity, proxy, example, operator, roles, running, private_plane };
+        rig.configure(|operator| operator).await?;
+        Ok(rig)
+    }
+
+    /// The control plane that it is on.
+    pub fn plane(&self) -> &ControlPlane {
+        self.private_plane.as_deref().unwrap_or_else(|| ControlPlane::shared())
+    }
+
+    /// Installs those of the example's CRDs whose name, like `issuers.cert-manager.io`, passes `is_wanted`.
+    pub async fn install_crds(&self, is_wanted: impl Fn(&str) -> bool) -> Result {
+        let mut crds = self.example.definitions()?;
+        crds.retain(|crd| crd["metadata"]["name"].as_str().is_some_and(&is_wanted));
+        self.cluster.install_crds(crds).await
+    }
+
+    /// Changes or replaces the operator that the next [`start`](Self::start) runs, and gives the identity just
+    /// the roles which that one asks for. Give a replacement its [`namespaces`](Operator::namespaces).
+    pub async fn configure(&mut self, change: impl FnOnce(Operator) -> Operator) -> Result {
+        self.operator = change(self.operator.clone());
+        self.grant(self.operator.rbac("default", "operator")).await
+    }
+
+    /// Makes one more namespace for the operator to work in from its next start, and returns its name.
+    pub async fn add_namespace(&mut self) -> Result<String> {
+        let added = new_namespace(self.plane()).await?;
+        let all: Vec<String> = self.roles.namespaces().chain([added.clone()]).collect();
+        self.configure(|operator| operator.namespaces(all)).await?;
+        Ok(added)
+    }
+
+    /// Gives the identity just the roles among `manifests`, such as what a binary's `rbac` has printed.
+    pub async fn grant(&mut self, manifests: impl Manifests) -> Result {
+        self.roles.replace(&mut self.identity, &manifests.objects()?).await
     }
 
     /// Starts an operator that remembers nothing. One that is running ends as in a crash.
@@ -172,4 +217,14 @@ impl Rig {
     ) -> Result<Value> {
         self.cluster.wait_for(kind, &self.namespace, name, test).await
     }
+}
+
+async fn new_namespace(plane: &ControlPlane) -> Result<String> {
+    let cluster = plane.cluster();
+    let namespace = cluster.namespace().await?;
+    if plane.has_controller_manager() {
+        // It would otherwise enter the operator's cache at any time, and pass for a sentinel.
+        cluster.wait_until_exists(Kind::CONFIG_MAP, &namespace, "kube-root-ca.crt").await?;
+    }
+    Ok(namespace)
 }

@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use example_support::{Example, Rig};
-use prereq_testkit::{Kind, Match, Recorder, Result, Rule, Verb, condition};
+use prereq_testkit::{Kind, Match, Recorder, Result, Verb, condition};
 use serde_json::{Value, json};
 
 use crate::{
@@ -12,20 +12,7 @@ use crate::{
 };
 
 pub const ROUTER: Example =
-    Example { operator: router::operator, crds: router::crds, upstream: &["skupper"], rules };
-
-fn rules() -> Vec<Rule> {
-    let statuses =
-        ["sites/status", "routeraccesses/status", "links/status", "listeners/status", "connectors/status"];
-    vec![
-        Rule::read("skupper.io", &["sites", "routeraccesses", "links", "listeners", "connectors"]),
-        Rule::new("skupper.io", &statuses, &["patch"]),
-        Rule::read("", &["secrets", "configmaps", "services"]),
-        Rule::new("", &["pods"], &["list", "watch"]),
-        Rule::new("", &["configmaps", "services"], &["create", "patch", "delete"]),
-        Rule::new("events.k8s.io", &["events"], &["create"]),
-    ]
-}
+    Example { operator: router::operator, crds: router::crds, upstream: &["skupper"] };
 
 pub struct Fixture {
     rig: Rig,
