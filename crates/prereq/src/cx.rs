@@ -18,7 +18,11 @@ use std::{
 use prereq_core::{Cause, Code, Id, Object};
 use serde::Serialize;
 
-pub use self::{object::Ref, output::Output, set::Set};
+pub use self::{
+    object::{Ref, valid_namespace},
+    output::Output,
+    set::Set,
+};
 pub(crate) use self::{
     output::{owned_digest, scope_of},
     run::{Gate, Run},

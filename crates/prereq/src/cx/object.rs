@@ -218,7 +218,8 @@ pub(super) fn typed<K: DeserializeOwned>(object: &Object) -> Read<K> {
     decode(object.id(), object.json()).into()
 }
 
-pub(super) fn valid_namespace(namespace: &str) -> Result<&str, Cause> {
+/// Checks that a namespace could have this name, as every read does. It is for an operator's own flags.
+pub fn valid_namespace(namespace: &str) -> Result<&str, Cause> {
     let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
     if (1..=63).contains(&namespace.len()) && namespace.bytes().all(allowed) {
         return Ok(namespace);

@@ -45,6 +45,11 @@ impl<K: Kind> Output<'_, K> {
         Read(self.stored.clone().map(drop))
     }
 
+    /// Which object it is stored as.
+    pub fn id(&self) -> Read<Id> {
+        Read(self.stored.clone())
+    }
+
     /// It is stored, has observed its current generation, and is ready.
     pub fn ready(&self) -> Read<()> {
         self.then(Ref::ready)
@@ -91,6 +96,21 @@ impl<K> Needs for Output<'_, K> {
 
     fn read(self) -> Read<()> {
         Read(self.stored.map(drop))
+    }
+}
+
+impl<K> Ref<'_, K> {
+    /// This resource could [apply](Cx::apply) it: it is absent, or its own output already. Otherwise the cause
+    /// says whose it is. Gate on this where several outputs must be written together or not at all.
+    pub fn available(&self) -> Read<()> {
+        let owner = self.cx.owner().uid().to_owned();
+        let read = self.track(move |object| {
+            Read::met(()).ensure(|()| object.controller() == Some(&owner), || foreign(object))
+        });
+        match read.0 {
+            Err(causes) if causes[0].code == Code::NotFound => Read::met(()),
+            other => Read(other),
+        }
     }
 }
 
