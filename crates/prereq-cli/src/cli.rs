@@ -28,12 +28,18 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 enum Verb {
+    Check(Box<commands::check::Args>),
+    Rules(commands::rules::Args),
+    Explain(commands::explain::Args),
     Completions(commands::completions::Args),
 }
 
 impl Verb {
     fn run(self) -> anyhow::Result<Exit> {
         match self {
+            Self::Check(args) => commands::check::run(*args),
+            Self::Rules(args) => commands::rules::run(&args),
+            Self::Explain(args) => commands::explain::run(&args),
             Self::Completions(args) => commands::completions::run(&args),
         }
     }

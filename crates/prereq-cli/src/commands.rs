@@ -1,3 +1,6 @@
 //! One module for each verb, with its flags (`Args`) and its `run`.
 
+pub mod check;
 pub mod completions;
+pub mod explain;
+pub mod rules;

@@ -1,7 +1,7 @@
 //! The `prereq` command, as a library so that it can be tested.
 //!
 //! `cli` lists the verbs, and each is a module of `commands`. They read files through [`flags`] and [`input`],
-//! write through [`terminal`], and end with an [`Exit`].
+//! write through [`report`] and [`terminal`], and end with an [`Exit`].
 
 mod cli;
 pub mod cluster;
@@ -9,6 +9,8 @@ mod commands;
 mod exit;
 pub mod flags;
 pub mod input;
+mod pages;
+pub mod report;
 pub mod terminal;
 
 pub use self::{cli::run, exit::Exit};

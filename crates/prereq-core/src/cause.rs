@@ -87,6 +87,8 @@ codes! {
     TaskFailed = "task-failed", Unmet;
     /// Objects wait for each other.
     Cycle = "cycle", Unmet;
+    /// The input defines an object more than once.
+    Duplicate = "duplicate", Invalid;
     /// The spec cannot work, whatever else arrives.
     Invalid = "invalid", Invalid;
     /// RBAC does not let us look.

@@ -6,12 +6,14 @@
 
 pub mod catalog;
 mod cause;
+pub mod check;
 mod collection;
 mod digest;
 mod field;
 mod files;
 mod id;
 pub mod manifest;
+mod memo;
 mod need;
 mod object;
 mod overlay;
@@ -27,6 +29,7 @@ pub use collection::Collection;
 pub use digest::Digest;
 pub use files::{Duplicate, Files, Scope};
 pub use id::{GroupKind, Id};
+pub use memo::Memo;
 pub use need::{Attachment, Check, Grant, Need, Port, Strength, Target};
 pub use object::{Identity, Key, OWNER_LABEL, Object, ObjectError, Owner, is_manifest_copy};
 pub use overlay::Overlay;

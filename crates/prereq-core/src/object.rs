@@ -2,7 +2,7 @@
 
 mod parse;
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, fmt, sync::OnceLock};
 
 use serde_json::Value;
 use smol_str::SmolStr;
@@ -40,7 +40,8 @@ pub struct Object {
     keyed_conditions: bool,
     labels: Labels,
     owners: Box<[Owner]>,
-    secret_keys: Box<[Key]>,
+    /// A Secret's are set from the start, and a ConfigMap's when they are first asked for.
+    keys: OnceLock<Box<[Key]>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -147,8 +148,12 @@ impl Object {
 
     /// The keys of a Secret or ConfigMap, by name.
     pub fn keys(&self) -> Cow<'_, [Key]> {
+        Cow::Borrowed(self.keys.get_or_init(|| self.config_map_keys()))
+    }
+
+    fn config_map_keys(&self) -> Box<[Key]> {
         if *self.id.kind() != GroupKind::CONFIG_MAP {
-            return Cow::Borrowed(&self.secret_keys);
+            return Box::default();
         }
         let value = self.value();
         let entries =
@@ -161,7 +166,7 @@ impl Object {
         };
         let mut keys: Vec<Key> = entries.map(key).collect();
         keys.sort_by(|a, b| a.name.cmp(&b.name));
-        Cow::Owned(keys)
+        keys.into()
     }
 
     /// The object as JSON text.
@@ -200,7 +205,8 @@ impl Object {
 
     /// Whether `other` differs from this object in nothing but `status` and `resourceVersion`.
     pub fn has_intent_of(&self, other: &Self) -> bool {
-        self.slice(self.intent) == other.slice(other.intent) && self.secret_keys == other.secret_keys
+        self.slice(self.intent) == other.slice(other.intent)
+            && (*self.id.kind() != GroupKind::SECRET || self.keys == other.keys)
     }
 
     /// The `FieldsV1` text of the fields that [`Identity::manager`] has applied.

@@ -4,14 +4,14 @@ mod names;
 
 use std::{
     fmt,
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Arc, OnceLock},
 };
 
 use foldhash::HashMap;
 use smol_str::SmolStr;
 
 pub use self::names::{Names, nearest};
-use crate::{GroupKind, Id, Lookup, Query, Scope, View};
+use crate::{GroupKind, Id, Lookup, Memo, Query, Scope, View};
 
 /// An object that may be the one that was meant. Earlier variants are the stronger evidence of a slip.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,7 +62,7 @@ type Area = (GroupKind, Option<SmolStr>);
 pub struct Suggester<'a, V: ?Sized> {
     view: &'a V,
     expected: HashMap<Area, Vec<Id>>,
-    indexes: Mutex<HashMap<Area, Arc<OnceLock<Index>>>>,
+    indexes: Memo<Area, Arc<Index>>,
 }
 
 struct Index {
@@ -74,7 +74,7 @@ struct Index {
 impl<'a, V: View + ?Sized> Suggester<'a, V> {
     /// Suggests from the objects in `view`.
     pub fn new(view: &'a V) -> Self {
-        Self { view, expected: HashMap::default(), indexes: Mutex::default() }
+        Self { view, expected: HashMap::default(), indexes: Memo::default() }
     }
 
     /// Suggests these too, which are not there yet: see [`Forecast::provided`](crate::catalog::Forecast::provided).
@@ -124,21 +124,14 @@ impl<'a, V: View + ?Sized> Suggester<'a, V> {
     }
 
     fn with_index<T>(&self, area: &Area, read: impl FnOnce(&Index) -> T) -> T {
-        let cell = self
-            .indexes
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .entry(area.clone())
-            .or_default()
-            .clone();
-        read(cell.get_or_init(|| {
+        read(&self.indexes.once(area.clone(), || {
             let present =
                 self.view.select(&Query::new(area.0.clone(), area.1.as_deref())).unwrap_or_default();
             let expected = self.expected.get(area).into_iter().flatten();
             let mut ids: Vec<Id> =
                 present.iter().map(|object| object.id()).chain(expected).cloned().collect();
             ids.sort_by(|a, b| (a.name(), a.namespace()).cmp(&(b.name(), b.namespace())));
-            Index { ids, names: OnceLock::new() }
+            Arc::new(Index { ids, names: OnceLock::new() })
         }))
     }
 }

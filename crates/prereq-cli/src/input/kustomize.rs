@@ -10,14 +10,15 @@ mod program;
 mod tree;
 
 use std::{
-    hash::Hash,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Arc, OnceLock},
 };
 
-use foldhash::HashMap;
-use prereq_core::manifest::{self, Location, Source};
-use serde_json::{Map, Value};
+use prereq_core::{
+    Memo,
+    manifest::{self, Location, Source},
+};
+use serde_json::{Map, Value, json};
 
 pub use self::program::Kustomize;
 pub(super) use self::{
@@ -51,32 +52,8 @@ impl Build {
     }
 }
 
-/// Computes each value once, on whichever thread asks first. `compute` must not use the thread pool: a waiting
-/// worker could take up a task that waits for it in turn.
-struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
-
-impl<K: Hash + Eq, V: Clone> Memo<K, V> {
-    fn new() -> Self {
-        Self(Mutex::default())
-    }
-
-    fn cell(&self, key: K) -> Arc<OnceLock<V>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone()
-    }
-
-    fn once(&self, key: K, compute: impl FnOnce() -> V) -> V {
-        self.cell(key).get_or_init(compute).clone()
-    }
-
-    /// For a `compute` that may use the thread pool: threads that ask at the same moment each run it.
-    fn racing(&self, key: K, compute: impl FnOnce() -> V) -> V {
-        let cell = self.cell(key);
-        cell.get().cloned().unwrap_or_else(|| {
-            let value = compute();
-            cell.get_or_init(|| value).clone()
-        })
-    }
-}
+/// Directories of plugin configurations may use such directories in turn, to this depth.
+const PLUGIN_DEPTH: usize = 8;
 
 pub(super) struct Renderer<'a> {
     options: &'a Options,
@@ -91,8 +68,8 @@ impl<'a> Renderer<'a> {
         Self {
             options,
             program: OnceLock::new(),
-            kustomizations: Memo::new(),
-            outputs: Memo::new(),
+            kustomizations: Memo::default(),
+            outputs: Memo::default(),
             sources: Sources::new(),
         }
     }
@@ -143,6 +120,7 @@ impl<'a> Renderer<'a> {
                 Notice::new(Code::RenderFailed, place.clone(), message).with_help("install either of them"),
             ]);
         };
+        self.check_plugins(program, tree, 0).map_err(|notice| vec![notice])?;
         let output = self.outputs.once(build.clone(), || program.run(build, tree, self.options.allow_remote));
         let output = output.map_err(|failure| self.explain(&failure, program, build, tree, place))?;
         let loaded = manifest::load(&output);
@@ -161,6 +139,36 @@ impl<'a> Renderer<'a> {
         } else {
             in_sources
         })
+    }
+
+    /// A directory's patches can put an address into the plugin configurations that it renders to, where no file shows
+    /// it. So they are rendered and read before anything runs them.
+    fn check_plugins(&self, program: &Kustomize, tree: &Tree, depth: usize) -> Result<(), Notice> {
+        for directory in tree.plugin_directories().filter(|_| !self.options.allow_remote) {
+            let place = self.kustomization(directory).location();
+            if depth == PLUGIN_DEPTH {
+                let message = format!("directories of plugins nest deeper than the limit of {PLUGIN_DEPTH}");
+                return Err(Notice::new(Code::RenderFailed, place, message));
+            }
+            let mut build = Build::of(directory);
+            // Configurations that are marked as local would be left out of the output, and still be run.
+            build
+                .overlay
+                .insert("commonAnnotations".into(), json!({"config.kubernetes.io/local-config": "false"}));
+            let inner = Tree::of(&build, self);
+            self.check_plugins(program, &inner, depth + 1)?;
+            let output = self.outputs.once(build.clone(), || program.run(&build, &inner, false));
+            let Some(configurations) = output.ok().and_then(|output| manifest::documents(&output).ok())
+            else {
+                let message = format!("the plugins in {} do not render", paths::name(directory));
+                let help = format!("run {}", program.command_line(directory));
+                return Err(Notice::new(Code::RenderFailed, place, message).with_help(help));
+            };
+            if let Some(remote) = Kustomization::remote_in_plugins(directory, &configurations) {
+                return Err(Notice { location: place, ..remote });
+            }
+        }
+        Ok(())
     }
 
     fn explain(

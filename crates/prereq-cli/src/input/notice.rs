@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+pub use prereq_core::check::Severity;
 use prereq_core::manifest::{self, Location, Problem};
 
 /// One thing that the user should know. It holds no Secret value, but may hold names from the input: escape it
@@ -10,7 +11,7 @@ use prereq_core::manifest::{self, Location, Problem};
 pub struct Notice {
     /// Its sort.
     pub code: Code,
-    /// How much it matters.
+    /// How much it matters: an error if input could not be read, and a warning if a manifest may have gone unchecked.
     pub severity: Severity,
     /// What it is about.
     pub location: Location,
@@ -18,17 +19,6 @@ pub struct Notice {
     pub message: String,
     /// What to do about it.
     pub help: Option<String>,
-}
-
-/// How much a notice matters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Severity {
-    /// Harmless, and listed only on request.
-    Note,
-    /// Something that may be a manifest was not checked.
-    Warning,
-    /// Some input could not be read, parsed or rendered.
-    Error,
 }
 
 /// The stable name of a sort of notice.
@@ -57,6 +47,20 @@ pub enum Code {
 }
 
 impl Code {
+    /// Every code.
+    pub const ALL: &[Self] = &[
+        Self::Unreadable,
+        Self::Unparsable,
+        Self::Incomplete,
+        Self::DroppedDocument,
+        Self::Encrypted,
+        Self::HelmChart,
+        Self::Unlisted,
+        Self::NotRendered,
+        Self::RenderFailed,
+        Self::NotFollowed,
+    ];
+
     /// The code as users see it, such as `helm-chart`.
     pub fn as_str(self) -> &'static str {
         match self {

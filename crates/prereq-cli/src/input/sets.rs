@@ -6,7 +6,8 @@
 
 use std::{ops::Range, sync::Arc};
 
-use foldhash::{HashMap, HashSet};
+use fixedbitset::FixedBitSet as Parts;
+use foldhash::HashMap;
 use prereq_core::{
     Cause, Digest, Files, GroupKind, Id, Lookup, Object, Query, Scope, View, manifest::Manifest,
 };
@@ -28,7 +29,7 @@ pub struct Set {
 #[derive(Debug)]
 struct Surroundings {
     whole: Arc<Whole>,
-    hidden_parts: HashSet<usize>,
+    hidden_parts: Parts,
 }
 
 /// The manifests of all parts, each of which is known by its number.
@@ -63,7 +64,7 @@ impl Whole {
 impl Surroundings {
     fn manifest(&self, id: &Id) -> Option<&Manifest> {
         let definers = self.whole.definers.get(self.whole.files.manifest(id)?.id())?;
-        let (_, position) = definers.iter().rfind(|(part, _)| !self.hidden_parts.contains(part))?;
+        let (_, position) = definers.iter().rfind(|(part, _)| !self.hidden_parts.contains(*part))?;
         Some(&self.whole.files.definitions()[*position])
     }
 }
@@ -77,9 +78,10 @@ impl Set {
     /// The manifests that are in view but are checked in another set. They can provide what this one needs.
     pub fn surroundings(&self) -> impl Iterator<Item = &Manifest> {
         self.surroundings.iter().flat_map(|rest| {
-            let others =
-                rest.whole.files.manifests().filter(|other| self.files.manifest(other.id()).is_none());
-            others.filter_map(|other| rest.manifest(other.id()))
+            let visible = rest.hidden_parts.zeroes().flat_map(|part| rest.whole.manifests(part));
+            visible.filter(|other| {
+                self.manifest(other.id()).is_some_and(|counted| std::ptr::eq(counted, *other))
+            })
         })
     }
 }
@@ -87,6 +89,10 @@ impl Set {
 impl View for Set {
     fn get(&self, id: &Id) -> Lookup {
         self.manifest(id).map_or(Lookup::Absent, |manifest| Lookup::Found(manifest.object().clone()))
+    }
+
+    fn spots(&self, query: &Query, test: &dyn Fn(&Object) -> bool) -> bool {
+        self.files.spots(query, test)
     }
 
     fn select(&self, query: &Query) -> Result<Vec<Arc<Object>>, Cause> {
@@ -128,12 +134,14 @@ pub(super) fn arrange(
     let files = Files::new(manifests, namespace, &scope_of);
     let owners: Vec<usize> =
         units.iter().enumerate().flat_map(|(number, unit)| unit.parts.iter().map(move |_| number)).collect();
-    let gaps = |hidden: &HashSet<usize>| -> Vec<Gap> {
-        let parts = units.iter().flat_map(|unit| &unit.parts).enumerate();
-        parts.filter(|(number, _)| !hidden.contains(number)).flat_map(|(_, part)| part.gaps.clone()).collect()
+    let parts = units.iter().flat_map(|unit| &unit.parts).enumerate();
+    let with_gaps: Vec<_> = parts.filter(|(_, part)| !part.gaps.is_empty()).collect();
+    let gaps = |hidden: &Parts| -> Vec<Gap> {
+        let visible = with_gaps.iter().filter(|(number, _)| !hidden.contains(*number));
+        visible.flat_map(|(_, part)| part.gaps.clone()).collect()
     };
     let only = |files: Files| {
-        let set = Set { name: None, files, gaps: gaps(&HashSet::default()), surroundings: None };
+        let set = Set { name: None, files, gaps: gaps(&Parts::new()), surroundings: None };
         if set.files.is_empty() { Vec::new() } else { vec![set] }
     };
     if units.len() == 1 {
@@ -141,17 +149,17 @@ pub(super) fn arrange(
     }
     let whole = Whole::new(files, positions);
     let hidden = hidden_parts(&units, &owners, &whole);
-    if hidden.iter().all(HashSet::is_empty) {
+    if hidden.iter().all(Parts::is_clear) {
         return only(whole.files);
     }
 
-    let set_of = |unit: usize| if hidden[unit].is_empty() { 0 } else { unit };
+    let set_of = |unit: usize| if hidden[unit].is_clear() { 0 } else { unit };
     let mut members: Vec<Vec<Manifest>> = vec![Vec::new(); units.len()];
     for (part, &unit) in owners.iter().enumerate() {
         members[set_of(unit)].extend_from_slice(whole.manifests(part));
     }
     let whole = Arc::new(whole);
-    let set = |((unit, manifests), hidden_parts): ((&Unit, Vec<Manifest>), HashSet<usize>)| {
+    let set = |((unit, manifests), hidden_parts): ((&Unit, Vec<Manifest>), Parts)| {
         (!manifests.is_empty()).then(|| Set {
             name: unit.name.clone(),
             files: Files::new(manifests, namespace, |kind| whole.files.scope(kind)),
@@ -163,65 +171,86 @@ pub(super) fn arrange(
 }
 
 /// For each unit, the parts that it cannot see: its rivals and, from one cluster, all of a rival cluster.
-fn hidden_parts(units: &[Unit], owners: &[usize], whole: &Whole) -> Vec<HashSet<usize>> {
-    let mut hidden = vec![HashSet::default(); units.len()];
-    let mut rival_clusters = HashSet::default();
-    for (part, rival) in rivals(units, owners, whole) {
-        hidden[owners[part]].insert(rival);
-        if units[owners[part]].is_cluster && units[owners[rival]].is_cluster {
-            rival_clusters.insert((owners[part], owners[rival]));
+///
+/// A thousand overlays of one base are a million pairs of rivals, so parts are only ever compared in groups.
+fn hidden_parts(units: &[Unit], owners: &[usize], whole: &Whole) -> Vec<Parts> {
+    let mut hidden = vec![Parts::with_capacity(owners.len()); units.len()];
+    let mut hide = |parts: &[usize], rivals: &Parts| {
+        for &part in parts {
+            hidden[owners[part]].union_with(rivals);
         }
-    }
-    for (unit, rival) in rival_clusters {
-        hidden[unit].extend((0..owners.len()).filter(|&part| owners[part] == rival));
+    };
+    by_differing_definitions(whole, &mut hide);
+    by_shared_bases(units, whole, &mut hide);
+    let parts_of =
+        |unit: usize| owners.partition_point(|&own| own < unit)..owners.partition_point(|&own| own <= unit);
+    let clusters: Vec<_> = (0..units.len()).filter(|&unit| units[unit].is_cluster).map(parts_of).collect();
+    for (unit, hidden) in hidden.iter_mut().enumerate() {
+        for cluster in clusters.iter().filter(|_| units[unit].is_cluster) {
+            if hidden.contains_any_in_range(cluster.clone()) {
+                hidden.insert_range(cluster.clone());
+            }
+        }
+        hidden.remove_range(parts_of(unit));
     }
     hidden
 }
 
-/// Parts of different units are rivals, in both directions, if they define one object differently, or if half of
-/// the objects of either come from documents that the other uses too. Components are made to be shared, so theirs
-/// do not count.
-fn rivals(units: &[Unit], owners: &[usize], whole: &Whole) -> HashSet<(usize, usize)> {
-    let mut rivals = HashSet::default();
-    for definers in whole.definers.values().filter(|definers| definers.len() > 1) {
-        let manifest = |position: usize| &whole.files.definitions()[position];
-        let contents: Vec<_> = definers
-            .iter()
-            .map(|&(part, position)| (part, Digest::of(&manifest(position).value())))
-            .collect();
-        for (part, content) in &contents {
-            let differing = contents
-                .iter()
-                .filter(|(other, theirs)| owners[*other] != owners[*part] && theirs != content);
-            rivals.extend(differing.map(|(other, _)| (*part, *other)));
+/// Parts are rivals if they define one object differently.
+fn by_differing_definitions(whole: &Whole, hide: &mut impl FnMut(&[usize], &Parts)) {
+    for duplicate in whole.files.duplicates().iter().filter(|duplicate| duplicate.is_conflict) {
+        let mut versions: HashMap<Digest, Vec<usize>> = HashMap::default();
+        for &(part, position) in &whole.definers[&duplicate.id] {
+            versions.entry(Digest::of(&whole.files.definitions()[position].value())).or_default().push(part);
+        }
+        let all: Parts = versions.values().flatten().copied().collect();
+        for parts in versions.values() {
+            let mut others = all.clone();
+            for &part in parts {
+                others.remove(part);
+            }
+            hide(parts, &others);
         }
     }
+}
 
+/// Parts are rivals if half of the objects of either come from documents that the other uses too. Components are made
+/// to be shared, so theirs do not count.
+fn by_shared_bases(units: &[Unit], whole: &Whole, hide: &mut impl FnMut(&[usize], &Parts)) {
     let mut users: HashMap<(&str, usize), Vec<usize>> = HashMap::default();
     for (number, part) in units.iter().flat_map(|unit| &unit.parts).enumerate() {
-        for base in whole.manifests(number).iter().filter_map(|manifest| Some(&manifest.origin()?.base)) {
-            if !part.component_files.contains(base.source().name()) {
-                users
-                    .entry((base.source().name(), base.root().location().range().start))
-                    .or_default()
-                    .push(number);
-            }
+        let bases = whole.manifests(number).iter().filter_map(|manifest| Some(&manifest.origin()?.base));
+        for base in bases.filter(|base| !part.component_files.contains(base.source().name())) {
+            users
+                .entry((base.source().name(), base.root().location().range().start))
+                .or_default()
+                .push(number);
         }
     }
-    let mut shared: HashMap<(usize, usize), usize> = HashMap::default();
-    for users in users.values() {
-        for &part in users {
-            for &other in users.iter().filter(|&&other| owners[other] != owners[part]) {
-                *shared.entry((part, other)).or_default() += 1;
-            }
+    let mut documents_of = vec![Vec::new(); whole.parts.len()];
+    for (document, parts) in users.values().filter(|parts| parts.len() > 1).enumerate() {
+        for &part in parts {
+            documents_of[part].push(document);
         }
     }
-    let size = |part: usize| whole.parts[part].len();
-    rivals.extend(
-        shared
-            .into_iter()
-            .filter(|&((part, other), count)| 2 * count >= size(part).min(size(other)))
-            .map(|(pair, _)| pair),
-    );
-    rivals
+    // Parts of one size that use the same shared documents have the same rivals.
+    let mut families: HashMap<(&[usize], usize), Vec<usize>> = HashMap::default();
+    for (part, documents) in documents_of.iter().enumerate() {
+        families.entry((documents, whole.parts[part].len())).or_default().push(part);
+    }
+    let families: Vec<_> = families.into_iter().collect();
+    let mut families_using: HashMap<usize, Vec<usize>> = HashMap::default();
+    for (family, ((documents, _), _)) in families.iter().enumerate() {
+        for &document in *documents {
+            families_using.entry(document).or_default().push(family);
+        }
+    }
+    for ((documents, size), parts) in &families {
+        let mut shared: HashMap<usize, usize> = HashMap::default();
+        for &other in documents.iter().flat_map(|document| &families_using[document]) {
+            *shared.entry(other).or_default() += 1;
+        }
+        let rivals = shared.into_iter().filter(|&(other, count)| 2 * count >= families[other].0.1.min(*size));
+        hide(parts, &rivals.flat_map(|(other, _)| families[other].1.iter().copied()).collect());
+    }
 }

@@ -67,7 +67,6 @@ impl Outcome {
     }
 
     #[track_caller]
-    #[allow(dead_code)]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error} in {self:?}"))
     }

@@ -1,12 +1,16 @@
 //! A view of the world as it will be once every controller has done its work.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{
+    borrow::Cow,
+    sync::{Arc, OnceLock},
+};
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 use smol_str::SmolStr;
 
-use super::{Catalog, Provision};
+use super::{Catalog, PodTemplate, Provision};
 use crate::{Cause, Check, Collection, GroupKind, Id, Key, Lookup, Object, Query, View};
 
 /// The `apiVersion`s of stand-ins, which no API server would accept: one whose content is known, and one not.
@@ -14,6 +18,9 @@ const KNOWN: &str = "(expected)";
 const OPAQUE: &str = "(expected, opaque)";
 /// The value of every key that is expected.
 const FILLER: &str = "eA==";
+
+/// Fewer objects than this are read sooner than another thread takes them over.
+const RUN: usize = 256;
 
 /// A view, with stand-ins for what is not there yet: objects that every cluster has, objects that are provided,
 /// and a Pod for each pod template. Whatever exists is taken to become ready.
@@ -24,8 +31,9 @@ pub struct Forecast<'a, V: ?Sized> {
     catalog: &'a Catalog,
     view: &'a V,
     provided: HashMap<Id, Vec<(Id, Provision)>>,
-    /// The objects given and provided, by their ids without a namespace.
-    namesakes: HashMap<Id, Vec<Id>>,
+    given: Vec<Id>,
+    /// The objects given and provided, by their ids without a namespace. Few references ask for it.
+    namesakes: OnceLock<HashMap<Id, Vec<Id>>>,
     pods: Collection,
     /// For each stand-in Pod, the object that makes it and whether its ports are known.
     makers: HashMap<Id, (Id, bool)>,
@@ -34,28 +42,36 @@ pub struct Forecast<'a, V: ?Sized> {
 impl<'a, V: View + ?Sized> Forecast<'a, V> {
     /// Looks ahead from `view`, in which `objects` may provide others and make Pods.
     pub fn new<'o>(catalog: &'a Catalog, view: &'a V, objects: impl IntoIterator<Item = &'o Object>) -> Self {
-        let (provided, namesakes, makers) = Default::default();
-        let mut forecast = Self { catalog, view, provided, namesakes, pods: Collection::default(), makers };
-        objects.into_iter().for_each(|object| forecast.add(object));
+        let (provided, given, namesakes, pods, makers) = Default::default();
+        let mut forecast = Self { catalog, view, provided, given, namesakes, pods, makers };
+        let objects: Vec<&Object> = objects.into_iter().collect();
+        let read = |object: &&Object| Products::of(catalog, object);
+        let products: Vec<Products> = if objects.len() <= RUN {
+            objects.iter().map(read).collect()
+        } else {
+            objects.par_iter().with_min_len(RUN).map(read).collect()
+        };
+        for products in products {
+            forecast.record(products);
+        }
         forecast
     }
 
     /// Takes note of one more object that may provide others and make Pods.
     pub fn add(&mut self, object: &Object) {
-        let id = object.id();
-        let provisions = self.catalog.provisions(object);
-        for id in provisions.iter().map(|provision| &provision.id).chain([id]) {
-            self.namesakes.entry(Id::new(id.kind().clone(), None, id.name())).or_default().push(id.clone());
-        }
+        self.record(Products::of(self.catalog, object));
+    }
+
+    fn record(&mut self, Products { maker, provisions, pods }: Products) {
         for provision in provisions {
-            self.provided.entry(provision.id.clone()).or_default().push((id.clone(), provision));
+            self.provided.entry(provision.id.clone()).or_default().push((maker.clone(), provision));
         }
-        for (index, template) in self.catalog.pod_templates(object).iter().enumerate() {
-            let pod = template.pod(id.namespace(), &format!("{} ({} {index})", id.name(), id.kind()));
-            let pod = Object::from_value(&pod).expect("a stand-in has a name and string labels");
-            self.makers.insert(pod.id().clone(), (id.clone(), template.field.is_some()));
-            self.pods.insert(Arc::new(pod));
+        for (pod, has_template) in pods {
+            self.makers.insert(pod.id().clone(), (maker.clone(), has_template));
+            self.pods.insert(pod);
         }
+        self.given.push(maker);
+        self.namesakes.take();
     }
 
     /// The objects that will make `id`, each with what it says of it.
@@ -82,6 +98,27 @@ impl<'a, V: View + ?Sized> Forecast<'a, V> {
     /// The object whose pod template `pod` stands in for.
     pub fn maker(&self, pod: &Id) -> Option<&Id> {
         self.makers.get(pod).map(|(maker, _)| maker)
+    }
+}
+
+/// What one object will make.
+struct Products {
+    maker: Id,
+    provisions: Vec<Provision>,
+    /// A stand-in for each of its Pods, and whether there is a template for it.
+    pods: Vec<(Arc<Object>, bool)>,
+}
+
+impl Products {
+    fn of(catalog: &Catalog, object: &Object) -> Self {
+        let id = object.id();
+        let pod = |(index, template): (usize, &PodTemplate)| {
+            let pod = template.pod(id.namespace(), &format!("{} ({} {index})", id.name(), id.kind()));
+            let pod = Object::from_value(&pod).expect("a stand-in has a name and string labels");
+            (Arc::new(pod), template.field.is_some())
+        };
+        let pods = catalog.pod_templates(object).iter().enumerate().map(pod).collect();
+        Self { maker: id.clone(), provisions: catalog.provisions(object), pods }
     }
 }
 
@@ -149,8 +186,15 @@ impl<V: View + ?Sized> View for Forecast<'_, V> {
     }
 
     fn named(&self, kind: &GroupKind, name: &str) -> Result<Vec<Arc<Object>>, Cause> {
+        let namesakes = self.namesakes.get_or_init(|| {
+            let mut namesakes: HashMap<Id, Vec<Id>> = HashMap::default();
+            for id in self.given.iter().chain(self.provided()) {
+                namesakes.entry(Id::new(id.kind().clone(), None, id.name())).or_default().push(id.clone());
+            }
+            namesakes
+        });
         let mut ids: Vec<_> =
-            self.namesakes.get(&Id::new(kind.clone(), None, name)).into_iter().flatten().collect();
+            namesakes.get(&Id::new(kind.clone(), None, name)).into_iter().flatten().collect();
         ids.sort();
         ids.dedup();
         let objects: Vec<_> =

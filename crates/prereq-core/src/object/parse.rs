@@ -1,6 +1,6 @@
 //! Reduces an object's JSON to an [`Object`] without building a tree.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, fmt, sync::OnceLock};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{
@@ -98,7 +98,7 @@ impl Object {
             keyed_conditions: false,
             owners: owners(&metadata, &labels)?,
             labels,
-            secret_keys: if is_secret { secret_keys(&top)? } else { Box::default() },
+            keys: if is_secret { secret_keys(&top)?.into() } else { OnceLock::new() },
         };
         let mut text = Layout(String::with_capacity(if is_secret { 512 } else { json.len() + 64 }));
         object.lay_out_json(&mut text, &top, &metadata, identity)?;

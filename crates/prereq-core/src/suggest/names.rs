@@ -25,8 +25,9 @@ pub struct Names {
 impl<'a> FromIterator<&'a str> for Names {
     fn from_iter<I: IntoIterator<Item = &'a str>>(names: I) -> Self {
         let mut by_start: Vec<SmolStr> = names.into_iter().map(SmolStr::new).collect();
-        by_start.sort_by(|a, b| folded(a).cmp(folded(b)));
+        by_start.sort_unstable();
         by_start.dedup();
+        by_start.sort_by(|a, b| folded(a).cmp(folded(b)));
         let mut by_end = by_start.clone();
         by_end.sort_by(|a, b| folded(a).rev().cmp(folded(b).rev()));
         Self { by_start, by_end }
@@ -34,6 +35,23 @@ impl<'a> FromIterator<&'a str> for Names {
 }
 
 impl Names {
+    /// The names, in order.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.by_start.iter().map(SmolStr::as_str)
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.by_start.is_empty()
+    }
+
+    /// Whether exactly this name is among them.
+    pub fn contains(&self, name: &str) -> bool {
+        self.by_start
+            .binary_search_by(|own| folded(own).cmp(folded(name)).then(own.as_str().cmp(name)))
+            .is_ok()
+    }
+
     /// The name that `wanted` is most likely a slip for.
     pub fn nearest(&self, wanted: &str) -> Option<&str> {
         let around = |names: &[SmolStr], at: usize| at.saturating_sub(REACH)..names.len().min(at + REACH);

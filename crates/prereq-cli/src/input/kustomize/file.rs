@@ -102,6 +102,13 @@ impl Kustomization {
         own
     }
 
+    /// The notice to give if any of these plugin configurations would fetch something.
+    pub fn remote_in_plugins(directory: &Path, configurations: &[Document]) -> Option<Notice> {
+        let mut own = Self { directory: directory.into(), ..Self::default() };
+        own.read_plugins(configurations);
+        own.obstacles.into_iter().find(|notice| notice.code == Code::NotRendered)
+    }
+
     pub fn is_component(&self) -> bool {
         self.document
             .as_ref()
@@ -243,8 +250,11 @@ impl Kustomization {
     }
 
     fn read_plugins(&mut self, configurations: &[Document]) {
-        for field in configurations.iter().flat_map(|configuration| configuration.root().children()) {
-            self.read_file_field(field, Role::Other);
+        let mut pending: Vec<Node<'_>> = configurations.iter().map(Document::root).collect();
+        while let Some(configuration) = pending.pop() {
+            // kustomize unwraps lists.
+            pending.extend(configuration.get("items").into_iter().flat_map(Node::children));
+            configuration.children().for_each(|field| self.read_file_field(field, Role::Other));
         }
     }
 }

@@ -25,7 +25,7 @@ struct SourceFile {
 
 impl Sources {
     pub fn new() -> Self {
-        Self(Memo::new())
+        Self(Memo::default())
     }
 
     fn get(&self, file: &Path) -> Arc<SourceFile> {

@@ -83,6 +83,12 @@ impl Tree {
         self.kustomizations.iter().map(|own| &*own.file).chain(self.files.iter().map(|(file, _)| &**file))
     }
 
+    /// The directories that render to the configurations of plugins.
+    pub fn plugin_directories(&self) -> impl Iterator<Item = &Path> {
+        let directories = self.kustomizations.iter().flat_map(|own| &own.directories);
+        directories.filter(|(_, role)| *role == Role::Plugins).map(|(directory, _)| &**directory)
+    }
+
     pub fn component_files(&self) -> HashSet<String> {
         self.inputs().filter(|file| !self.base_files.contains(*file)).map(paths::name).collect()
     }

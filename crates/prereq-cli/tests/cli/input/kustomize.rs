@@ -1,4 +1,5 @@
 use std::{
+    fs,
     io::{BufRead, BufReader, ErrorKind, Write},
     net::TcpListener,
     thread,
@@ -195,4 +196,31 @@ fn charts_and_plugins_are_left_out_and_the_rest_is_rendered() {
         repository.notices(&input),
         ["Warning not-rendered kustomization.yaml:2", "Warning not-rendered kustomization.yaml:3"]
     );
+}
+
+#[test]
+fn an_address_that_only_a_rendered_plugin_holds_is_not_fetched() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    server.set_nonblocking(true).unwrap();
+    let url = format!("http://{}/patch.yaml", server.local_addr().unwrap());
+    let plugin = "apiVersion: builtin\nkind: PatchTransformer\npath: patch.yaml\nmetadata:\n  name: a\n";
+    let patched = format!(
+        "resources: [a.yaml]\npatches:\n- target: {{name: a}}\n  patch: |\n    - {{op: replace, path: /path, value: '{url}'}}\n"
+    );
+    for annotations in ["", "  annotations: {config.kubernetes.io/local-config: 'true'}\n"] {
+        let repository = Repository::with(&[
+            ("app/kustomization.yaml", "resources: [web.yaml]\ntransformers: [../plugins]"),
+            ("app/web.yaml", &object("Secret", "a")),
+            ("app/patch.yaml", &object("Secret", "a")),
+            ("plugins/kustomization.yaml", "resources: [a.yaml]"),
+            ("plugins/a.yaml", &format!("{plugin}{annotations}")),
+        ]);
+        assert_eq!(repository.sets(&repository.read()), [": Secret default/a"]);
+        fs::write(repository.path("plugins/kustomization.yaml"), &patched).unwrap();
+        assert_eq!(
+            repository.notices(&repository.read()),
+            ["Warning not-rendered plugins/kustomization.yaml:1"]
+        );
+        assert_eq!(server.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+    }
 }
