@@ -1,6 +1,6 @@
 //! Conditions, and the report from which a status is made.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use prereq_core::{Cause, Code, Verdict};
 use serde_json::{Value, json};
@@ -14,6 +14,7 @@ pub struct Condition {
     pub(crate) name: &'static str,
     reasons: Option<fn(&[Cause]) -> &'static str>,
     is_summed_up: bool,
+    pub(crate) is_ordered: bool,
 }
 
 /// The summary that every resource gets. It copies the first of the reconciler's other conditions that is
@@ -25,7 +26,7 @@ impl Condition {
     /// A condition whose reason is its own name when true, and otherwise the code of its worst cause, such
     /// as `NotFound`.
     pub const fn new(name: &'static str) -> Self {
-        Self { name, reasons: None, is_summed_up: true }
+        Self { name, reasons: None, is_summed_up: true, is_ordered: false }
     }
 
     /// Chooses the reason from the causes, which are in the order they were named, and empty when it is true.
@@ -38,6 +39,13 @@ impl Condition {
     #[must_use]
     pub const fn informational(self) -> Self {
         Self { is_summed_up: false, ..self }
+    }
+
+    /// Lets the first cause that was named decide, in place of the worst, and keeps notes and causes in the
+    /// order they were named. It suits an API whose reasons have a precedence.
+    #[must_use]
+    pub const fn in_order(self) -> Self {
+        Self { is_ordered: true, ..self }
     }
 
     /// The condition as it is stored, which is all that is known of it after a restart.
@@ -53,7 +61,8 @@ impl Condition {
     }
 
     pub(crate) fn judge(self, mut causes: Vec<Cause>, notes: Vec<String>) -> Judged {
-        let verdict = Verdict::of(&causes);
+        let deciding = if self.is_ordered { causes.len().min(1) } else { causes.len() };
+        let verdict = Verdict::of(&causes[..deciding]);
         let worst = causes.iter().find(|cause| cause.code.verdict() == verdict);
         let default = worst.map_or(self.name, |cause| cause.code.reason());
         let reason = self.reasons.map_or(default, |reasons| reasons(&causes));
@@ -62,7 +71,8 @@ impl Condition {
 
         let mut lines = notes;
         lines.extend(causes.iter().map(ToString::to_string));
-        lines.dedup();
+        let mut seen = BTreeSet::new();
+        lines.retain(|line| seen.insert(line.clone()));
         let mut message = if lines.is_empty() { "OK".to_owned() } else { lines.join("; ") };
         if message.len() > MESSAGE_LIMIT {
             message.truncate(message.floor_char_boundary(MESSAGE_LIMIT - "...".len()));
@@ -85,7 +95,7 @@ impl Condition {
 pub struct Judged {
     /// The condition's type.
     pub name: &'static str,
-    /// The worst verdict among the causes.
+    /// The worst verdict among the causes, unless the condition is [in order](Condition::in_order).
     pub verdict: Verdict,
     /// One word in upper camel case.
     pub reason: Cow<'static, str>,
@@ -160,6 +170,16 @@ mod tests {
     use prereq_core::Code;
 
     use super::*;
+
+    #[test]
+    fn the_first_cause_decides_a_condition_that_is_in_order() {
+        let causes = vec![Cause::new(Code::Forbidden, "b"), Cause::new(Code::NotFound, "a")];
+        let judged = READY.in_order().judge(causes, vec!["b".to_owned(), "note".to_owned()]);
+        assert_eq!(
+            (judged.status(), &*judged.reason, &*judged.message),
+            ("Unknown", "Forbidden", "b; note; a")
+        );
+    }
 
     #[test]
     fn messages_are_sorted_without_repeats_and_capped() {

@@ -115,6 +115,15 @@ impl<'a> Cx<'a> {
         self.find(condition, needs.read().0.err().unwrap_or_default());
     }
 
+    /// Why `needs` are not met, for a reconciler that words or counts causes itself; nothing if they are met.
+    /// Unknown causes are among them. This neither gates nor reports, but no status is written while one of
+    /// the needs is still loading.
+    pub fn causes(&self, needs: impl Needs) -> Vec<Cause> {
+        let causes = needs.read().0.err().unwrap_or_default();
+        self.run.borrow_mut().saw(&causes);
+        causes
+    }
+
     /// Adds words to the message of `condition`, in front of its causes and in place of `OK`.
     pub fn note(&self, condition: Condition, note: impl Into<String>) {
         self.find(condition, Vec::new());
@@ -206,7 +215,11 @@ impl<'a> Cx<'a> {
         if !self.reconciler().owns_condition(condition.name) {
             self.mistake(format!("condition {} is not declared in Reconciler::conditions", condition.name));
         }
-        self.run.borrow_mut().find(condition.name, causes);
+        let mut run = self.run.borrow_mut();
+        if condition.is_ordered {
+            run.finding(condition.name).notes.extend(causes.iter().map(Cause::to_string));
+        }
+        run.find(condition.name, causes);
     }
 
     /// Records a misuse of the library. The run then counts as failed, like one that panicked.

@@ -99,7 +99,7 @@ impl<T> Read<Vec<T>> {
 
 impl Read<()> {
     /// Met if there are no causes.
-    pub(crate) fn unless(causes: Vec<Cause>) -> Self {
+    pub fn unless(causes: Vec<Cause>) -> Self {
         Self(if causes.is_empty() { Ok(()) } else { Err(causes) })
     }
 }
