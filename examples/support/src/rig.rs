@@ -136,8 +136,9 @@ impl Rig {
         })
     }
 
-    /// Makes a change to Secrets or to ConfigMaps, and returns all that the operator did about it, which may
-    /// be nothing. The operator must be watching `kind`, and must not create or delete objects in answer.
+    /// Makes a change to Secrets, ConfigMaps or a custom kind whose spec may be empty, and returns all that the
+    /// operator did about it, which may be nothing.
+    /// The operator must be watching `kind`, and must not create or delete objects in answer.
     ///
     /// A watch keeps its order. So once a sentinel that was created after the change is in the operator's
     /// cache, the change has been seen.
@@ -151,10 +152,12 @@ impl Rig {
         change.await?;
         let added = loop {
             let name = format!("sentinel-{}", self.cluster.list(kind, &self.namespace).await?.len());
-            self.apply(
-                json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": name}}),
-            )
-            .await?;
+            let mut sentinel =
+                json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": name}});
+            if kind.api_version != "v1" {
+                sentinel["spec"] = json!({});
+            }
+            self.apply(sentinel).await?;
             if let added @ 1.. = count().await?.saturating_sub(objects) {
                 break added;
             }
