@@ -103,6 +103,10 @@ impl Engine {
             run.find(READY.name, self.finalizer_failure(key, object).into_iter().collect());
             writes.retain(|(write, _)| write.id.namespace() == object.id().namespace());
         }
+        // What is still loading may bring the replacement of an output that would be pruned now.
+        if writes.is_empty() && run.saw_loading {
+            return None;
+        }
         let mut doomed = Vec::new();
         if writes.is_empty() {
             doomed = self.prunable(object, &run);

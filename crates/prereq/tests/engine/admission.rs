@@ -1,11 +1,16 @@
 //! The webhook, registered in the real API server.
 
-use std::net::SocketAddr;
+use std::{net::SocketAddr, sync::Arc};
 
-use http::{Request, StatusCode};
+use kube::client::ConfigExt;
 use prereq::admission::Webhook;
 use prereq_testkit::{Result, WebhookSite};
 use serde_json::json;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
+use tokio_rustls::TlsConnector;
 
 use crate::{
     probes::listener,
@@ -89,17 +94,24 @@ async fn what_is_no_review_is_refused() -> Result {
     let (_rig, site, address) = admitting().await?;
     let mut config = kube::Config::new(format!("https://{address}").parse().unwrap());
     config.accept_invalid_certs = true;
-    let client = prereq::connect(config).unwrap();
-    let status = async |request: http::request::Builder, body: &str| {
-        client.send(request.body(body.as_bytes().to_vec().into()).unwrap()).await.unwrap().status()
+    let tls = TlsConnector::from(Arc::new(config.rustls_client_config().unwrap()));
+    let status = async |start: &str, length: usize, body: &str| {
+        let stream = TcpStream::connect(address).await.unwrap();
+        let mut stream = tls.connect(address.ip().into(), stream).await.unwrap();
+        let request = format!("{start} HTTP/1.1\r\nhost: webhook\r\ncontent-length: {length}\r\n\r\n{body}");
+        stream.write_all(request.as_bytes()).await.unwrap();
+        stream.flush().await.unwrap();
+        let mut line = [0; "HTTP/1.1 200".len()];
+        stream.read_exact(&mut line).await.unwrap();
+        String::from_utf8_lossy(&line[9..]).into_owned()
     };
-    assert_eq!(status(Request::post("/validate/0123456789abcdef"), "{}").await, StatusCode::NOT_FOUND);
-    assert_eq!(status(Request::get(site.path()), "").await, StatusCode::METHOD_NOT_ALLOWED);
+    let post = format!("POST {}", site.path());
+    assert_eq!(status("POST /validate/0123456789abcdef", 0, "").await, "404");
+    assert_eq!(status(&format!("GET {}", site.path()), 0, "").await, "405");
     for body in ["", "{}", &"[".repeat(100_000)] {
-        assert_eq!(status(Request::post(site.path()), body).await, StatusCode::BAD_REQUEST);
+        assert_eq!(status(&post, body.len(), body).await, "400");
     }
-    let oversize = Request::post(site.path()).header("content-length", 8 << 20);
-    assert_eq!(status(oversize, "x").await, StatusCode::PAYLOAD_TOO_LARGE);
+    assert_eq!(status(&post, 8 << 20, "").await, "413", "it is refused before it is sent");
     Ok(())
 }
 

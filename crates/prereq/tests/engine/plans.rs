@@ -37,6 +37,7 @@ fn a_lost_need_keeps_or_withdraws_and_an_unknown_one_always_keeps() {
         [secret("tls", "x"), widget("keep", spec(false, "1")), widget("drop", spec(true, "1"))],
     );
     plan.set_forbidden(&Secret::group_kind(), true).delete(&Secret::id("default/tls"));
+    settle(&mut plan, []);
     settle(&mut plan, [widget("keep", spec(false, "2"))]);
     assert_eq!((output(&plan, "keep-out"), output(&plan, "drop-out")), (Some("1".into()), Some("1".into())));
     settle(plan.set_forbidden(&Secret::group_kind(), false), []);
