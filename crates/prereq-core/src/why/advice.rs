@@ -1,0 +1,117 @@
+//! Words that help to find and fix a cause.
+
+use std::cell::OnceCell;
+
+use serde_json::Value;
+
+use crate::{
+    Cause, Check, Code, Id, Object, Port, View,
+    catalog::Reference,
+    field::items,
+    suggest::{Suggester, Suggestion, nearest},
+};
+
+/// This many keys or ports are named at most.
+const LISTED: usize = 8;
+
+pub(super) struct Adviser<'a> {
+    suggester: Suggester<'a, dyn View + 'a>,
+}
+
+impl<'a> Adviser<'a> {
+    pub(super) fn new<'i>(view: &'a dyn View, expected: impl IntoIterator<Item = &'i Id>) -> Self {
+        Self { suggester: Suggester::new(view).expecting(expected) }
+    }
+
+    pub(super) fn instead_of(&self, missing: &Id) -> Option<String> {
+        self.suggester.suggest(missing).map(|suggestion| suggestion.to_string())
+    }
+
+    /// What to do about `cause`, which no waiting will remove. `forecast` shows the keys that are still to come.
+    pub(super) fn advise(
+        &self,
+        forecast: &dyn View,
+        holder: &Object,
+        reference: &Reference,
+        cause: &Cause,
+    ) -> Option<String> {
+        let target = cause.target.as_ref()?;
+        let object = || forecast.get(target).object(target).ok().cloned();
+        match (cause.code, &reference.need.check) {
+            (Code::NotFound, _) => {
+                let suggestion = self.suggester.suggest(target)?;
+                let field = kind_field(forecast, holder, reference, target, &suggestion);
+                Some(
+                    field
+                        .map_or_else(|| suggestion.to_string(), |field| format!("{suggestion}; set {field}")),
+                )
+            }
+            (Code::MissingKey, Check::Keys(wanted) | Check::FilledKeys(wanted)) => {
+                let object = object()?;
+                let keys = forecast.keys(&object).ok()?;
+                let names = || keys.iter().map(|key| key.name.as_str());
+                let lacking =
+                    wanted.iter().find(|key| cause.message.ends_with(&format!("lacks key {key}")))?;
+                Some(
+                    nearest(lacking, names())
+                        .map_or_else(|| it_has(names(), "keys"), |key| format!("did you mean `{key}`?")),
+                )
+            }
+            (Code::MissingPort, _) => Some(it_has(Port::all_of(&*object()?).iter(), "ports")),
+            _ => None,
+        }
+    }
+
+    pub(super) fn finalizers(object: &Object) -> Option<String> {
+        let metadata = object.is_terminating().then(|| object.metadata())?;
+        let finalizers: Vec<_> = items(&metadata["finalizers"]).iter().filter_map(Value::as_str).collect();
+        (!finalizers.is_empty()).then(|| format!("it waits for the finalizers {}", finalizers.join(", ")))
+    }
+}
+
+fn it_has(all: impl Iterator<Item = impl ToString>, noun: &str) -> String {
+    let names: Vec<_> = all.take(LISTED + 1).map(|one| one.to_string()).collect();
+    match names.len() {
+        0 => format!("it has no {noun}"),
+        count if count > LISTED => format!("it has {} and more", names[..LISTED].join(", ")),
+        _ => format!("it has {}", names.join(", ")),
+    }
+}
+
+/// The field, such as `issuerRef.kind`, by which `holder` could choose the suggested kind.
+fn kind_field(
+    view: &dyn View,
+    holder: &Object,
+    reference: &Reference,
+    target: &Id,
+    suggestion: &Suggestion,
+) -> Option<String> {
+    let Suggestion::SiblingKind(sibling) = suggestion else { return None };
+    let parent = reference.need.field.as_ref()?.strip_suffix(".name")?.rsplit('.').next()?;
+    let rules = view.catalog().summary(holder.id().kind())?.references;
+    let allows_both = |kinds: &[_]| kinds.contains(target.kind()) && kinds.contains(sibling.kind());
+    rules.iter().any(|rule| allows_both(&rule.kinds)).then(|| format!("{parent}.kind"))
+}
+
+/// Names the fields of one object as its author would.
+pub(super) struct Roles<'a> {
+    object: &'a Object,
+    tree: OnceCell<Value>,
+}
+
+impl<'a> Roles<'a> {
+    pub(super) fn of(object: &'a Object) -> Self {
+        Self { object, tree: OnceCell::new() }
+    }
+
+    /// `volume tls` or `env DB_URL`, if `field` is part of such an entry.
+    pub(super) fn at(&self, field: &str) -> Option<String> {
+        [(".volumes[", "volume"), (".env[", "env")].into_iter().find_map(|(list, noun)| {
+            let start = field.find(list)?;
+            let entry = &field[..start + field[start..].find(']')?];
+            let pointer = format!("/{}/name", entry.replace(']', "").replace(['.', '['], "/"));
+            let name = self.tree.get_or_init(|| self.object.value()).pointer(&pointer)?.as_str()?;
+            Some(format!("{noun} {name}"))
+        })
+    }
+}
