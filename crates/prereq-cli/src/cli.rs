@@ -31,6 +31,8 @@ enum Verb {
     Check(Box<commands::check::Args>),
     Rules(commands::rules::Args),
     Explain(commands::explain::Args),
+    Why(commands::why::Args),
+    Graph(commands::graph::Args),
     Completions(commands::completions::Args),
 }
 
@@ -40,6 +42,8 @@ impl Verb {
             Self::Check(args) => commands::check::run(*args),
             Self::Rules(args) => commands::rules::run(&args),
             Self::Explain(args) => commands::explain::run(&args),
+            Self::Why(args) => commands::why::run(&args),
+            Self::Graph(args) => commands::graph::run(&args),
             Self::Completions(args) => commands::completions::run(&args),
         }
     }

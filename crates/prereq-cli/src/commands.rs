@@ -4,3 +4,5 @@ pub mod check;
 pub mod completions;
 pub mod explain;
 pub mod rules;
+pub mod graph;
+pub mod why;

@@ -11,6 +11,8 @@ pub mod flags;
 pub mod input;
 mod pages;
 pub mod report;
+pub mod question;
 pub mod terminal;
+mod tree;
 
 pub use self::{cli::run, exit::Exit};

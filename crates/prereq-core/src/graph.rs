@@ -36,7 +36,7 @@ pub struct Node {
 }
 
 /// Whether a node is there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Presence {
     /// It is.

@@ -108,14 +108,18 @@ impl Why {
         let (mut holders, mut places) = (Vec::new(), Vec::with_capacity(reached.len()));
         for (&(at, edge, parent), is_shown) in reached.iter().zip(is_shown) {
             places.push(holders.len());
-            holders.extend(is_shown.then(|| Holder {
-                id: &self.nodes[at].id,
-                parent: parent.map(|parent| places[parent]),
-                link: edge.link,
-                field: edge.cause.field.as_deref(),
-                role: edge.role.as_deref(),
-                consequence:
-                    edge.weakness.as_deref().or(edge.cause.is_unknown().then_some("could not be verified")),
+            holders.extend(is_shown.then(|| {
+                Holder {
+                    id: &self.nodes[at].id,
+                    parent: parent.map(|parent| places[parent]),
+                    link: edge.link,
+                    field: edge.cause.field.as_deref(),
+                    role: edge.role.as_deref(),
+                    consequence: edge
+                        .weakness
+                        .as_deref()
+                        .or(edge.cause.is_unknown().then_some("need could not be verified")),
+                }
             }));
         }
         let own = root.objects.first().map(|&at| &self.nodes[at]);
