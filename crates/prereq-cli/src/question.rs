@@ -248,6 +248,7 @@ impl QuestionFlags {
                 Some(Id::new(one.kind.clone(), one.namespace(Some(namespace)), one.name.as_ref()?))
             };
             ids.extend(absent.iter().filter_map(id));
+            ids.sort_by_cached_key(|id| wanted.iter().position(|one| one.matches(id)));
         }
         subjects
     }

@@ -1,7 +1,9 @@
 //! The command's tests, in one binary.
 
 mod check;
+mod graph;
 mod input;
 mod program;
 mod rules;
 mod support;
+mod why;

@@ -104,14 +104,16 @@ impl<'a> Roles<'a> {
         Self { object, tree: OnceCell::new() }
     }
 
-    /// `volume tls` or `env DB_URL`, if `field` is part of such an entry.
+    /// `volume tls`, `env DB_URL` or `path /api`, if `field` is part of such an entry.
     pub(super) fn at(&self, field: &str) -> Option<String> {
-        [(".volumes[", "volume"), (".env[", "env")].into_iter().find_map(|(list, noun)| {
-            let start = field.find(list)?;
-            let entry = &field[..start + field[start..].find(']')?];
-            let pointer = format!("/{}/name", entry.replace(']', "").replace(['.', '['], "/"));
-            let name = self.tree.get_or_init(|| self.object.value()).pointer(&pointer)?.as_str()?;
-            Some(format!("{noun} {name}"))
-        })
+        [(".volumes[", "volume", "name"), (".env[", "env", "name"), (".paths[", "path", "path")]
+            .into_iter()
+            .find_map(|(list, noun, key)| {
+                let start = field.find(list)?;
+                let entry = &field[..start + field[start..].find(']')?];
+                let pointer = format!("/{}/{key}", entry.replace(']', "").replace(['.', '['], "/"));
+                let name = self.tree.get_or_init(|| self.object.value()).pointer(&pointer)?.as_str()?;
+                Some(format!("{noun} {name}"))
+            })
     }
 }

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::{Edge, Link, advice::Roles, walk::Walk};
 use crate::{
-    Cause, Check, Code, GroupKind, Object, Query, Target,
+    Cause, Check, Code, GroupKind, Id, Object, Query, Target,
     catalog::{Impact, Reference},
     outlook::{is_prerequisite, is_stored},
     readiness::State,
@@ -40,7 +40,7 @@ impl Walk<'_> {
                         .as_deref()
                         .filter(|_| edge.link == Link::Needs)
                         .and_then(|field| roles.at(field));
-                    edge.cause.field.clone_from(&reference.need.field);
+                    edge.cause.field = field_at_fault(reference, &edge.cause);
                     edges.push(edge);
                 }
             }
@@ -53,16 +53,13 @@ impl Walk<'_> {
         let causes = without_fields(need.judge(view));
         let present = need.target.ids().first().and_then(|_| need.target.resolve(view).ok());
         let present = present.map(|objects| objects[0].id().clone());
-        let Some(first) = causes.first() else {
-            // Data has no state to pass on.
-            let is_followed = reference.impact == Impact::Breaks && need.check != Check::Ready;
-            let used = present.filter(|id| is_followed && self.outlook.catalog.is_active(id.kind()));
-            return used
-                .filter(|id| *id.kind() != GroupKind::SECRET)
-                .map(|id| self.onward(Link::Uses, &id))
-                .into_iter()
-                .collect();
-        };
+        let is_followed = reference.impact == Impact::Breaks && need.check != Check::Ready;
+        // Data has no state to pass on.
+        let has_state =
+            |id: &&Id| *id.kind() != GroupKind::SECRET && self.outlook.catalog.is_active(id.kind());
+        let used = present.as_ref().filter(|_| is_followed).filter(has_state);
+        let used = used.map(|id| self.onward(Link::Uses, id));
+        let Some(first) = causes.first() else { return used.into_iter().collect() };
         if first.code == Code::Loading {
             return vec![Edge::new(Link::Needs, first.clone())];
         }
@@ -85,7 +82,7 @@ impl Walk<'_> {
                 is_searched.then(|| self.adviser.advise(&self.outlook.forecast, holder, reference, &cause));
             Edge { help: help.flatten(), ..Edge::new(Link::Needs, cause) }
         };
-        lasting.into_iter().map(leaf).collect()
+        lasting.into_iter().map(leaf).chain(used).collect()
     }
 
     /// The edges for `causes` that time would remove, if the providers were to work.
@@ -157,4 +154,12 @@ impl Walk<'_> {
 /// Causes that differ only in the field that asked are the same cause.
 fn without_fields(causes: Vec<Cause>) -> Vec<Cause> {
     causes.into_iter().map(|cause| Cause { field: None, ..cause }).collect()
+}
+
+/// The field that names the key, port or section that is lacking, or else the one that names the target.
+fn field_at_fault(reference: &Reference, cause: &Cause) -> Option<String> {
+    let is_detail = matches!(cause.code, Code::MissingKey | Code::MissingPort | Code::MissingSection);
+    let mut details = reference.details.iter().filter(|_| is_detail);
+    let named = details.find(|(word, _)| cause.message.rsplit(' ').next() == Some(word));
+    named.map(|(_, field)| field).or(reference.need.field.as_ref()).cloned()
 }

@@ -81,6 +81,7 @@ impl Page<'_> {
         let words = match state {
             _ if !answer.exists => predicate(id, answer.message).to_owned(),
             State::NotApplied if answer.held => "would be held".into(),
+            State::NotApplied if answer.causes.is_empty() => "not applied, and nothing would hold it".into(),
             State::NotApplied => "not applied".into(),
             State::Progressing | State::Terminating if !answer.message.is_empty() => answer.message.into(),
             _ if answer.message.is_empty() => state.to_string(),
