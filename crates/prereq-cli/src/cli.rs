@@ -29,10 +29,10 @@ pub(crate) struct Cli {
 #[derive(Subcommand)]
 enum Verb {
     Check(Box<commands::check::Args>),
+    Why(Box<commands::why::Args>),
+    Graph(Box<commands::graph::Args>),
     Rules(commands::rules::Args),
     Explain(commands::explain::Args),
-    Why(commands::why::Args),
-    Graph(commands::graph::Args),
     Completions(commands::completions::Args),
 }
 

@@ -3,6 +3,6 @@
 pub mod check;
 pub mod completions;
 pub mod explain;
-pub mod rules;
 pub mod graph;
+pub mod rules;
 pub mod why;

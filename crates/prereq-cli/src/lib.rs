@@ -10,8 +10,8 @@ mod exit;
 pub mod flags;
 pub mod input;
 mod pages;
-pub mod report;
 pub mod question;
+pub mod report;
 pub mod terminal;
 mod tree;
 

@@ -22,7 +22,7 @@ mod cycle;
 mod finding;
 mod judge;
 mod subject;
-mod supply;
+pub(crate) mod supply;
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -103,7 +103,8 @@ struct Edge {
 impl Why {
     /// Finds what holds each of `subjects`, which need not exist.
     pub fn ask(world: World<'_>, subjects: impl IntoIterator<Item = Id>) -> Self {
-        walk::Walk::new(world, subjects).finish()
+        let known: Vec<&Object> = world.known.iter().map(AsRef::as_ref).collect();
+        walk::Walk::new(world, &known, subjects).finish()
     }
 
     /// The subjects in the order given, each once.

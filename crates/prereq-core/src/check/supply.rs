@@ -23,7 +23,7 @@ static RELEASE: LazyLock<Shape> =
 type Reach = (String, Option<String>);
 
 /// Each index is built when it is first needed, which on a sound input is never.
-pub(super) struct Suppliers<'a> {
+pub(crate) struct Suppliers<'a> {
     catalog: &'a Catalog,
     input: &'a [&'a Object],
     /// By namespace and name, the objects whose workings are unknown.

@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::{
     Cause, Check, Code, Id, Object, Port, View,
     catalog::Reference,
+    check::supply::Suppliers,
     field::items,
     suggest::{Suggester, Suggestion, nearest},
 };
@@ -16,11 +17,35 @@ const LISTED: usize = 8;
 
 pub(super) struct Adviser<'a> {
     suggester: Suggester<'a, dyn View + 'a>,
+    suppliers: Suppliers<'a>,
 }
 
 impl<'a> Adviser<'a> {
-    pub(super) fn new<'i>(view: &'a dyn View, expected: impl IntoIterator<Item = &'i Id>) -> Self {
-        Self { suggester: Suggester::new(view).expecting(expected) }
+    pub(super) fn new<'i>(
+        view: &'a dyn View,
+        known: &'a [&'a Object],
+        expected: impl IntoIterator<Item = &'i Id>,
+    ) -> Self {
+        Self {
+            suggester: Suggester::new(view).expecting(expected),
+            suppliers: Suppliers::new(view.catalog(), known),
+        }
+    }
+
+    /// An unknown in place of `cause`, if a manifest may supply what is lacking without saying so.
+    pub(super) fn doubt(&self, view: &dyn View, cause: &Cause) -> Option<Cause> {
+        let target = cause.target.as_ref()?;
+        let is_empty = |object: &Object| view.keys(object).is_ok_and(|keys| keys.is_empty());
+        let supplier = match cause.code {
+            Code::NotFound => {
+                self.suppliers.creator(target).filter(|_| self.suggester.near_name(target).is_none())
+            }
+            Code::MissingKey if is_empty(view.get(target).object(target).ok()?) => {
+                self.suppliers.filler(target)
+            }
+            _ => None,
+        }?;
+        Some(Cause::about(Code::NotInView, target, format_args!("may be supplied by {supplier}")))
     }
 
     pub(super) fn instead_of(&self, missing: &Id) -> Option<String> {

@@ -78,6 +78,11 @@ impl Walk<'_> {
             return self.promised(at, reference, causes);
         }
         let leaf = |cause: Cause| {
+            if !is_stored(holder)
+                && let Some(doubt) = self.adviser.doubt(view, &cause)
+            {
+                return Edge::new(Link::Needs, doubt);
+            }
             let help =
                 is_searched.then(|| self.adviser.advise(&self.outlook.forecast, holder, reference, &cause));
             Edge { help: help.flatten(), ..Edge::new(Link::Needs, cause) }

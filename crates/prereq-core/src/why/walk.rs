@@ -22,10 +22,14 @@ pub(super) struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub(super) fn new(world: World<'a>, subjects: impl IntoIterator<Item = Id>) -> Self {
+    pub(super) fn new(
+        world: World<'a>,
+        known: &'a [&'a Object],
+        subjects: impl IntoIterator<Item = Id>,
+    ) -> Self {
         let outlook = Outlook::new(world);
         let mut walk = Self {
-            adviser: Adviser::new(world.view, outlook.forecast.provided()),
+            adviser: Adviser::new(world.view, known, outlook.forecast.provided()),
             outlook,
             reports: Reports::default(),
             nodes: Vec::new(),

@@ -144,7 +144,15 @@ fn what_cannot_be_answered_exits_2_and_says_why() {
 #[test]
 #[ignore = "needs PREREQ_CORPUS"]
 fn working_installs_are_not_called_held() {
-    for set in ["flux-example", "kube-prometheus", "online-boutique", "tekton"] {
+    for set in [
+        "argo-cd",
+        "flux-example",
+        "ingress-nginx",
+        "kube-prometheus",
+        "metallb",
+        "online-boutique",
+        "tekton",
+    ] {
         let path = corpus(&format!("manifests/{set}"));
         let answer =
             run(&["why", "-n", "argocd", "-o", "json", "-f", path.to_str().unwrap()], "").exits(0).json();
