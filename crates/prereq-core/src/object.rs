@@ -31,6 +31,7 @@ pub struct Object {
     status: Span,
     owned_fields: Span,
     owned_status_fields: Span,
+    patched_fields: Span,
     api_version: Span,
     uid: Span,
     resource_version: Span,
@@ -217,6 +218,11 @@ impl Object {
     /// The same, for the status subresource.
     pub fn owned_status_fields(&self) -> Option<&str> {
         self.optional(self.owned_status_fields)
+    }
+
+    /// The `FieldsV1` text of the fields that [`Identity::manager`] has set by an update or a plain patch.
+    pub fn patched_fields(&self) -> Option<&str> {
+        self.optional(self.patched_fields)
     }
 
     /// Whether the managed fields show that `status.conditions` is merged by type, and not replaced whole.

@@ -13,7 +13,7 @@ const MESSAGE_LIMIT: usize = 1024;
 pub struct Condition {
     pub(crate) name: &'static str,
     reasons: Option<fn(&[Cause]) -> &'static str>,
-    is_summed_up: bool,
+    pub(crate) is_summed_up: bool,
     pub(crate) is_ordered: bool,
 }
 
@@ -35,7 +35,8 @@ impl Condition {
         Self { reasons: Some(reasons), ..self }
     }
 
-    /// Leaves it out of the summary: the resource can be ready while this is false.
+    /// Leaves it out of the summary: the resource can be ready while this is false, even for an output that
+    /// is reported under it and cannot be written.
     #[must_use]
     pub const fn informational(self) -> Self {
         Self { is_summed_up: false, ..self }

@@ -2,6 +2,7 @@
 
 mod object;
 mod output;
+mod own;
 mod parts;
 mod references;
 mod run;
@@ -16,7 +17,6 @@ use std::{
 };
 
 use prereq_core::{Cause, Code, Id, Object};
-use serde::Serialize;
 
 pub use self::{
     object::{Ref, valid_namespace},
@@ -128,30 +128,6 @@ impl<'a> Cx<'a> {
     pub fn note(&self, condition: Condition, note: impl Into<String>) {
         self.find(condition, Vec::new());
         self.run.borrow_mut().finding(condition.name).notes.push(note.into());
-    }
-
-    /// Sets `status.<field>` to the value of `needs`. The field is removed while they are unmet, and stays as
-    /// stored while they are unknown.
-    pub fn set_status(&self, field: &str, needs: impl Needs<Value: Serialize>) {
-        match needs.read().0.map(serde_json::to_value) {
-            Ok(Ok(value)) => drop(self.run.borrow_mut().status.insert(field.to_owned(), value)),
-            Ok(Err(error)) => self.mistake(format!("status.{field} cannot be serialized: {error}")),
-            Err(causes) => self.run.borrow_mut().saw(&causes),
-        }
-    }
-
-    /// Sets `spec.<field>` of this resource on the same terms, once the outputs are written and pruned. No
-    /// other field is touched, and this one is overwritten whoever set it.
-    pub fn set_spec(&self, field: &str, needs: impl Needs<Value: Serialize>) {
-        let value = match needs.read().0.map(serde_json::to_value) {
-            Ok(Ok(value)) => value,
-            Ok(Err(error)) => return self.mistake(format!("spec.{field} cannot be serialized: {error}")),
-            Err(causes) if any_unknown(&causes) => return,
-            Err(_) => serde_json::Value::Null,
-        };
-        if self.owner().value()["spec"][field] != value {
-            self.run.borrow_mut().spec.insert(field.to_owned(), value);
-        }
     }
 
     /// Runs `body` in a scope of its own: a gate in it governs only the outputs declared in it.

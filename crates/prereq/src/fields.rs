@@ -42,6 +42,11 @@ pub(crate) fn status_fields(object: &Object) -> Value {
     parse(object.owned_status_fields())["f:status"].take()
 }
 
+/// The fields that we have set by a merge patch.
+pub(crate) fn patched_fields(object: &Object) -> Value {
+    parse(object.patched_fields())
+}
+
 /// The fields of `object` that are ours, with their values.
 pub(crate) fn owned_part(object: &Object) -> Value {
     object.owned_fields().map_or(Value::Null, |fields| extract(&tree(object), &parse(Some(fields))))

@@ -15,6 +15,8 @@ pub struct Operator {
     pub(crate) reconcilers: Vec<Reconciler>,
     pub(crate) outputs: Vec<Api>,
     pub(crate) inputs: Vec<Api>,
+    /// The kinds that are read in a namespace which the operator may not work in.
+    pub(crate) outside_inputs: Vec<(SmolStr, Api)>,
     /// Each a group and a resource.
     pub(crate) dynamic_inputs: Vec<(SmolStr, SmolStr)>,
     pub(crate) catalog: Option<Arc<Catalog>>,
@@ -37,6 +39,7 @@ impl Operator {
             reconcilers: Vec::new(),
             outputs: Vec::new(),
             inputs: Vec::new(),
+            outside_inputs: Vec::new(),
             dynamic_inputs: Vec::new(),
             catalog: None,
             namespaces: Vec::new(),
@@ -82,6 +85,13 @@ impl Operator {
     /// only what is declared, and a webhook can warn about a declared kind before anything has read it.
     pub fn reads<K: Kind>(mut self) -> Self {
         self.inputs.push(Api::of::<K>());
+        self
+    }
+
+    /// Declares a kind that reconcilers read in one given namespace. Where the operator does not work there,
+    /// [`rbac`](Self::rbac) adds a Role that can read that kind and do nothing else.
+    pub fn reads_in<K: Kind>(mut self, namespace: &str) -> Self {
+        self.outside_inputs.push((namespace.into(), Api::of::<K>()));
         self
     }
 

@@ -159,8 +159,7 @@ impl Plan {
         O: Clone + PartialEq + Send + Sync + 'static,
     {
         let id = task.call_id(input);
-        let result = result.map(|value| Arc::new(value) as Answer).map_err(|error| task.failure(error));
-        self.answers.insert(id, result);
+        self.answers.insert(id, task.judge(input, result.map_err(str::to_owned)));
         self.deliver_answer(id);
         self
     }

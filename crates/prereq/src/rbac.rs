@@ -41,6 +41,9 @@ impl Operator {
     /// [`owns`](Self::owns) and [`reads`](Self::reads), and from how it is set up to run.
     pub fn rules(&self) -> Vec<PolicyRule> {
         let mut rights = self.rights(|_| true);
+        for (_, api) in &self.outside_inputs {
+            rights.add(api.kind.group(), &api.plural, READ);
+        }
         self.add_lease_rights(&mut rights);
         rights.into_rules()
     }
@@ -52,6 +55,11 @@ impl Operator {
         let mut roles = BTreeMap::from([(None, self.rights(|namespaced| is_everywhere || !namespaced))]);
         for namespace in &self.namespaces {
             roles.insert(Some(namespace.as_str()), self.rights(|namespaced| namespaced));
+        }
+        for (namespace, api) in &self.outside_inputs {
+            // An operator that works everywhere has one watch of each kind, across all namespaces.
+            let place = (api.namespaced && !is_everywhere).then_some(namespace.as_str());
+            roles.entry(place).or_default().add(api.kind.group(), &api.plural, READ);
         }
         if let Some(election) = &self.election {
             self.add_lease_rights(roles.entry(Some(&election.namespace)).or_default());

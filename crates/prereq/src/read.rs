@@ -80,13 +80,11 @@ impl<T> Read<T> {
         })
     }
 
-    /// Gives `None` while nothing is amiss but that a [task](crate::Task) has yet to answer. It is for a
-    /// reconciler that can go on meanwhile with a value from its [stored](crate::Cx::stored) output.
-    pub fn unless_pending(self) -> Read<Option<T>> {
-        Read(match self.0 {
-            Err(causes) if causes.iter().all(|cause| cause.code == Code::Pending) => Ok(None),
-            other => other.map(Some),
-        })
+    /// The value, or else the one in a [stored](crate::Cx::stored) output. This holds for an unknown too, such
+    /// as a [task](crate::Task) that has yet to answer: what is stored stays, and the rest of the output goes
+    /// ahead. The causes are dropped, so report them apart.
+    pub fn or_stored<N: Needs<Value = T>>(self, stored: impl FnOnce() -> N) -> Self {
+        Self(self.0.or_else(|_| stored().read().0))
     }
 }
 

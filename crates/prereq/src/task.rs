@@ -7,6 +7,7 @@ use prereq_core::{Cause, Code, Digest};
 use tokio::sync::Semaphore;
 
 type Function<I, O> = dyn Fn(I) -> BoxFuture<'static, Result<O, String>> + Send + Sync;
+type Test<I, O> = dyn Fn(&I, &O) -> Result<(), String> + Send + Sync;
 pub(crate) type Answer = Arc<dyn Any + Send + Sync>;
 
 /// An async call that a reconciler reads with [`Cx::task`](crate::Cx::task).
@@ -17,6 +18,7 @@ pub(crate) type Answer = Arc<dyn Any + Send + Sync>;
 pub struct Task<I, O> {
     name: &'static str,
     function: Arc<Function<I, O>>,
+    test: Option<Arc<Test<I, O>>>,
     timing: Timing,
     permits: Arc<Semaphore>,
 }
@@ -39,7 +41,12 @@ impl Timing {
 
 impl<I, O> Clone for Task<I, O> {
     fn clone(&self) -> Self {
-        Self { function: Arc::clone(&self.function), permits: Arc::clone(&self.permits), ..*self }
+        Self {
+            function: Arc::clone(&self.function),
+            test: self.test.clone(),
+            permits: Arc::clone(&self.permits),
+            ..*self
+        }
     }
 }
 
@@ -62,7 +69,14 @@ where
             first_retry: Duration::from_millis(500),
             longest_retry: Duration::from_mins(1),
         };
-        Self { name, function: Arc::new(function), timing, permits: Arc::new(Semaphore::new(64)) }
+        Self { name, function: Arc::new(function), test: None, timing, permits: Arc::new(Semaphore::new(64)) }
+    }
+
+    /// Polls until the answer passes `test`, which otherwise gives a whole statement, such as `cluster c-1 is
+    /// not active yet`. Such an answer is retried like a failure and is never the last good value, but its code
+    /// is [`Unsatisfied`](Code::Unsatisfied): we were told no, which is not the same as being unable to ask.
+    pub fn until(self, test: impl Fn(&I, &O) -> Result<(), String> + Send + Sync + 'static) -> Self {
+        Self { test: Some(Arc::new(test)), ..self }
     }
 
     /// An attempt that takes longer than this has failed. The default is 30 seconds.
@@ -96,10 +110,10 @@ where
     }
 
     pub(crate) fn call(&self, input: I) -> Call {
-        let (id, function) = (self.call_id(&input), Arc::clone(&self.function));
+        let (id, task) = (self.call_id(&input), self.clone());
         let attempt = move || {
-            let (function, input) = (Arc::clone(&function), input.clone());
-            async move { Ok(Arc::new(function(input).await?) as Answer) }.boxed()
+            let (task, input) = (task.clone(), input.clone());
+            async move { task.judge(&input, (task.function)(input.clone()).await) }.boxed()
         };
         Call {
             id,
@@ -111,8 +125,13 @@ where
         }
     }
 
-    pub(crate) fn failure(&self, error: &str) -> Cause {
-        failure(self.name, error)
+    /// What one attempt comes to.
+    pub(crate) fn judge(&self, input: &I, result: Result<O, String>) -> Result<Answer, Cause> {
+        let value = result.map_err(|error| failure(self.name, &error))?;
+        if let Some(test) = &self.test {
+            test(input, &value).map_err(|statement| Cause::new(Code::Unsatisfied, statement))?;
+        }
+        Ok(Arc::new(value))
     }
 }
 
@@ -122,7 +141,7 @@ pub(crate) struct Call {
     pub(crate) name: &'static str,
     pub(crate) timing: Timing,
     pub(crate) permits: Arc<Semaphore>,
-    attempt: Box<dyn Fn() -> BoxFuture<'static, Result<Answer, String>> + Send + Sync>,
+    attempt: Box<dyn Fn() -> BoxFuture<'static, Result<Answer, Cause>> + Send + Sync>,
     pub(crate) is_same: fn(&Answer, &Answer) -> bool,
 }
 
@@ -130,7 +149,7 @@ impl Call {
     pub(crate) async fn attempt(&self) -> Result<Answer, Cause> {
         let attempt = AssertUnwindSafe((self.attempt)()).catch_unwind();
         match tokio::time::timeout(self.timing.timeout, attempt).await {
-            Ok(Ok(result)) => result.map_err(|error| failure(self.name, &error)),
+            Ok(Ok(result)) => result,
             // The message of a panic may quote anything that the task had in hand.
             Ok(Err(_)) => Err(failure(self.name, "panicked")),
             Err(_) => Err(failure(self.name, "timed out")),

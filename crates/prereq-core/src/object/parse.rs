@@ -89,6 +89,7 @@ impl Object {
             status: Span::default(),
             owned_fields: Span::default(),
             owned_status_fields: Span::default(),
+            patched_fields: Span::default(),
             api_version: Span::default(),
             uid: Span::default(),
             resource_version: Span::default(),
@@ -168,6 +169,8 @@ impl Object {
                 } else if entry.subresource.0.is_empty() {
                     self.owned_fields = text.push(fields);
                 }
+            } else if entry.manager.0 == manager && entry.subresource.0.is_empty() {
+                self.patched_fields = text.push(fields);
             }
         }
         Ok(())

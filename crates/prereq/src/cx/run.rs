@@ -80,6 +80,8 @@ pub(crate) struct Run {
     pub(crate) outputs: HashMap<Id, Declared>,
     /// The writes that would bring the outputs about, in declared order.
     pub(crate) writes: Vec<(Write, Digest)>,
+    /// Why those outputs are not stored that are not.
+    pub(crate) unstored: Vec<Cause>,
     pub(crate) needs_finalizer: bool,
 
     pub(crate) contributions: Vec<Contribution>,
@@ -155,6 +157,7 @@ impl Run {
     pub(super) fn not_stored(&mut self, cause: Cause) -> Vec<Cause> {
         self.scopes[self.current].is_incomplete = true;
         self.find(READY.name, vec![cause.clone()]);
+        self.unstored.push(cause.clone());
         vec![cause]
     }
 

@@ -1,6 +1,9 @@
 //! From what a run found to the status that is written, if it differs from the stored one.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{
+    collections::BTreeSet,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
 
 use foldhash::HashMap;
 use prereq_core::{Code, Digest, GroupKind, Object};
@@ -134,6 +137,14 @@ impl Engine {
 }
 
 fn report(reconciler: &Reconciler, object: &Object, run: &mut Run) -> Report {
+    // An output that is not stored shows in the summary, unless an informational condition answers for it.
+    let informational = reconciler.conditions.iter().filter(|condition| !condition.is_summed_up);
+    let aside = informational.filter_map(|condition| run.findings.get(condition.name));
+    let excused: BTreeSet<_> =
+        aside.flat_map(|found| &found.causes).filter(|cause| run.unstored.contains(cause)).cloned().collect();
+    if let Some(own) = run.findings.get_mut(READY.name) {
+        own.causes.retain(|cause| !excused.contains(cause));
+    }
     let mut judge = |condition: &Condition| {
         run.findings.remove(condition.name).map(|finding| condition.judge(finding.causes, finding.notes))
     };

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use prereq_core::Code;
 use tokio::sync::{mpsc, watch};
 
 use super::{jittered, term::Terms};
@@ -25,7 +26,9 @@ pub(super) async fn run(call: Arc<Call>, mut terms: watch::Receiver<Terms>, inpu
             }
             Err(cause) => {
                 failures += 1;
-                tracing::warn!(%cause, failures, "a task failed");
+                if cause.code == Code::TaskFailed {
+                    tracing::warn!(%cause, failures, "a task failed");
+                }
                 Some(call.timing.retry(failures))
             }
         };

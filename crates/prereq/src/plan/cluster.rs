@@ -188,10 +188,25 @@ impl Cluster {
         match op {
             Op::Create | Op::Update => self.apply(&id, body, None),
             Op::Status => self.apply(&id, body, Some("status")),
-            Op::Finalizers | Op::Spec => drop(self.patch(&id, &body)),
+            Op::Finalizers => drop(self.patch(&id, &body)),
+            Op::Spec => self.patch_spec(&id, &body["spec"]),
             Op::Delete => self.delete(&id),
         }
         Ok(self.objects.get(&id).map(|(_, object)| Arc::clone(object)))
+    }
+
+    /// A merge patch by the operator, which makes it the manager of the fields that it sets.
+    fn patch_spec(&mut self, id: &Id, spec: &Value) {
+        let Some((value, object)) = self.objects.get(id) else { return };
+        let mut owned = fields::patched_fields(object);
+        for (name, member) in spec.as_object().into_iter().flatten() {
+            let set = (!member.is_null()).then(|| field_set(member));
+            merge(&mut owned, &json!({"f:spec": {format!("f:{name}"): set}}));
+        }
+        let mut entries = value["metadata"]["managedFields"].as_array().cloned().unwrap_or_default();
+        entries.retain(|entry| entry["manager"] != *self.manager || entry["operation"] != "Update");
+        entries.push(json!({"manager": self.manager, "operation": "Update", "fieldsV1": owned}));
+        self.patch(id, &json!({"metadata": {"managedFields": entries}, "spec": spec}));
     }
 
     /// Server-side apply by the operator, in which maps merge and all else is owned as a whole.
@@ -204,8 +219,11 @@ impl Cluster {
         fields::remove_identity(&mut body);
 
         let entries = fields::remove(&mut value["metadata"], "managedFields").unwrap_or_default();
-        let is_ours =
-            |entry: &Value| entry["manager"] == *self.manager && entry["subresource"].as_str() == subresource;
+        let is_ours = |entry: &Value| {
+            entry["manager"] == *self.manager
+                && entry["operation"] == "Apply"
+                && entry["subresource"].as_str() == subresource
+        };
         let (ours, mut entries): (Vec<Value>, Vec<Value>) =
             entries.as_array().into_iter().flatten().cloned().partition(is_ours);
         for entry in ours {
