@@ -6,6 +6,7 @@
 mod program;
 mod rig;
 mod roles;
+mod why;
 
 use std::{collections::BTreeSet, path::Path};
 
@@ -19,6 +20,7 @@ use tokio::sync::Mutex;
 pub use self::{
     program::{Ended, Process, Program},
     rig::{Reaction, Rig},
+    why::Explanation,
 };
 
 /// An example operator, and what it needs of a cluster.

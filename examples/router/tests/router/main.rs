@@ -9,3 +9,4 @@ mod holding;
 mod objects;
 mod recovery;
 mod topology;
+mod why;

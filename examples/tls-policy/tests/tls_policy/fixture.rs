@@ -8,28 +8,28 @@ use prereq_testkit::{Kind, Result, condition};
 use serde_json::{Value, json};
 
 use crate::objects::{
-    CERTIFICATE, CLUSTER_ISSUER, GATEWAY, ISSUER, POLICY, REQUEST, gateway, https, issuer, local, policy,
-    status,
+    CERTIFICATE, CLUSTER_ISSUER, GATEWAY, GATEWAY_CLASS, ISSUER, POLICY, REQUEST, gateway, https, issuer,
+    local, policy, status,
 };
 
 pub const TLS_POLICY: Example =
     Example { operator: tls_policy::operator, crds, upstream: &["kuadrant", "gateway-api", "cert-manager"] };
 
 fn crds() -> Vec<CustomResourceDefinition> {
-    let others = [GATEWAY, ISSUER, CLUSTER_ISSUER, CERTIFICATE, REQUEST].map(stand_in);
+    let others = [GATEWAY, GATEWAY_CLASS, ISSUER, CLUSTER_ISSUER, CERTIFICATE, REQUEST].map(stand_in);
     tls_policy::crds().into_iter().chain(others).collect()
 }
 
 /// The CRD of another project's kind, which accepts any field and fills in no default.
 fn stand_in(kind: Kind) -> CustomResourceDefinition {
     let (group, version) = kind.api_version.split_once('/').unwrap();
-    let plural = format!("{}s", kind.kind.to_lowercase());
+    let plural = kind.kind.to_lowercase() + if kind == GATEWAY_CLASS { "es" } else { "s" };
     let crd = json!({
         "metadata": {"name": format!("{plural}.{group}"), "annotations": {"api-approved.kubernetes.io": "unapproved"}},
         "spec": {
             "group": group,
             "names": {"kind": kind.kind, "plural": plural},
-            "scope": if kind == CLUSTER_ISSUER { "Cluster" } else { "Namespaced" },
+            "scope": if [CLUSTER_ISSUER, GATEWAY_CLASS].contains(&kind) { "Cluster" } else { "Namespaced" },
             "versions": [{
                 "name": version,
                 "served": true,

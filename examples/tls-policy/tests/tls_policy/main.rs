@@ -7,3 +7,4 @@ mod issuers;
 mod objects;
 mod recovery;
 mod targets;
+mod why;

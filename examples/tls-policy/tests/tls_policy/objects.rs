@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 pub const POLICY: Kind = Kind::new("kuadrant.io/v1", "TLSPolicy");
 pub const GATEWAY: Kind = Kind::new("gateway.networking.k8s.io/v1", "Gateway");
+pub const GATEWAY_CLASS: Kind = Kind::new("gateway.networking.k8s.io/v1", "GatewayClass");
 pub const ISSUER: Kind = Kind::new("cert-manager.io/v1", "Issuer");
 pub const CLUSTER_ISSUER: Kind = Kind::new("cert-manager.io/v1", "ClusterIssuer");
 pub const CERTIFICATE: Kind = Kind::new("cert-manager.io/v1", "Certificate");
