@@ -30,6 +30,8 @@ pub struct AppSpec {
     /// Values from the App's user, merged at priority 100.
     pub user_config: Option<Config>,
     /// Further values. Each is merged before `config` or `userConfig` if it has the same priority.
+    #[schemars(extend("x-kubernetes-list-type" = "map"))]
+    #[schemars(extend("x-kubernetes-list-map-keys" = ["kind", "name", "namespace"]))]
     pub extra_configs: Option<Vec<ExtraConfig>>,
 }
 

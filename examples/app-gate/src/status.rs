@@ -10,8 +10,10 @@ pub const IN_CLUSTER: &str = "spec.kubeConfig.inCluster";
 /// The status of an App that is held. What was last installed stays in it.
 pub fn of(report: &Report) -> Value {
     let mut status: AppStatus = serde_json::from_value(report.stored.clone()).unwrap_or_default();
-    report.ready.causes.iter().map(row).min().unwrap_or_default().1.clone_into(&mut status.release.status);
-    status.release.reason = Some(report.ready.message.clone());
+    if let Some((_, word)) = report.ready.causes.iter().map(row).min() {
+        word.clone_into(&mut status.release.status);
+        status.release.reason = Some(report.ready.message.clone());
+    }
     json!(status)
 }
 

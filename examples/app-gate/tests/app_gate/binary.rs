@@ -1,13 +1,13 @@
 //! The `app-gate` binary, from outside.
 
-use example_support::{Ended, Program};
+use example_support::{Ended, Program, Rig};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use prereq_testkit::{Kind, Manifests, Result};
 use serde_json::json;
 
 use crate::{
-    fixture::Fixture,
-    objects::{CHART, EXAMPLE, secret, values_of},
+    fixture::{self, Fixture},
+    objects::{APP, CHART, EXAMPLE, secret, values_of},
 };
 
 const APP_GATE: Program = Program(env!("CARGO_BIN_EXE_app-gate"));
@@ -89,5 +89,27 @@ async fn run_works_under_the_printed_roles_and_logs_no_secret_at_any_level() -> 
         "{log}"
     );
     assert_eq!(team.forbidden(), [""; 0]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn run_with_no_flags_takes_the_example_from_creation_to_deletion() -> Result {
+    let mut rig = Rig::private(fixture::APP_GATE).await?;
+    rig.install_crds(|_| true).await?;
+    rig.grant(printed(&["rbac"])).await?;
+    let _process = APP_GATE.start(&["run"], rig.proxy.kubeconfig());
+    rig.apply(std::fs::read_to_string(EXAMPLE).unwrap()).await?;
+    for (name, status) in [("ledger", "pending-install"), ("billing", "resource-not-found")] {
+        rig.cluster
+            .wait_for(APP, "finance", name, |app| app["status"]["release"]["status"] == status)
+            .await?;
+    }
+    assert_eq!(rig.cluster.list(CHART, "giantswarm").await?.len(), 1);
+
+    rig.cluster.delete(APP, "finance", "ledger").await?;
+    rig.cluster.wait_until_gone(APP, "finance", "ledger").await?;
+    assert_eq!(rig.cluster.get(CHART, "giantswarm", "ledger").await?, None);
+    assert_eq!(rig.cluster.get(Kind::CONFIG_MAP, "giantswarm", "ledger-chart-values").await?, None);
+    assert_eq!(rig.forbidden(), [""; 0]);
     Ok(())
 }

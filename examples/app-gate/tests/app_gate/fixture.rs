@@ -15,7 +15,7 @@ use crate::objects::{APP, CHART, app, catalog};
 pub const NOT_FOUND: &str = "resource-not-found";
 pub const WAITING: &str = "waiting-for-dependency";
 
-const APP_GATE: Example = Example {
+pub const APP_GATE: Example = Example {
     operator: || app_gate::operator("giantswarm"),
     crds: app_gate::crds,
     upstream: &["giantswarm"],

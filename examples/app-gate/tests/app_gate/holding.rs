@@ -67,7 +67,6 @@ async fn case_08_layers_merge_in_order_and_only_a_change_of_values_is_written() 
         }
         extra
     };
-    // Giant Swarm's CRD keys the list by kind, name and namespace.
     let extras = listed.map(|name| [extra("configMap", name), extra("secret", name)]).concat();
     let spec = json!({"catalog": "layered", "config": team.both("config"), "userConfig": team.both("user"), "extraConfigs": extras});
     team.submit(team.app("web", &spec)).await?;
