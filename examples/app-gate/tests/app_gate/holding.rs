@@ -160,3 +160,21 @@ async fn case_10_an_app_waits_for_another_to_be_deployed_and_a_cycle_is_named() 
     team.status("b", WAITING, "App {ns}/c is not deployed").await?;
     team.finish().await
 }
+
+#[tokio::test]
+async fn why_shows_the_stored_cause_and_follows_it_to_the_root() -> Result {
+    let team = Fixture::running().await?;
+    team.apply(catalog("layered", "stable", &json!({"config": {"configMap": team.to("base")}}))).await?;
+    team.submit(team.app("db", &json!({"catalog": "layered"}))).await?;
+    team.submit(depending_on("db", team.app("web", &json!({})))).await?;
+    team.status("db", NOT_FOUND, "Catalog {ns}/layered lacks its values: ConfigMap {ns}/base not found")
+        .await?;
+    team.status("web", WAITING, "App {ns}/db is not deployed").await?;
+
+    let (why, ns) = (team.why(APP, "web").await?, &team.namespace);
+    let root = format!("ConfigMap {ns}/base not found");
+    assert_eq!(why.stored, format!("{WAITING}: App {ns}/db is not deployed"));
+    assert_eq!(why.trails, [format!("App {ns}/db > Catalog {ns}/layered > {root}")]);
+    assert_eq!(why.roots, [root]);
+    team.finish().await
+}
