@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: one module for each benchmark.
 
+mod check;
 mod library;
 
 use anyhow::Result;
@@ -10,6 +11,7 @@ type Benchmark = fn(&Options) -> Result<()>;
 
 #[rustfmt::skip]
 const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("check", check::run),
     ("library", library::run),
 ];
 
