@@ -8,3 +8,4 @@ mod inputs;
 mod outages;
 mod registration;
 mod stub;
+mod why;
