@@ -7,7 +7,7 @@
 //! - [`Cx`] has the reads ([`Ref`], [`Set`]), which give a [`Read`]; the gates, which open reads; and the
 //!   outputs.
 //! - [`Entry`] lets many resources feed one output, each held or admitted by itself.
-//! - [`Condition`] and [`Report`] shape the status.
+//! - [`Condition`], [`Report`] and [`Status`] shape the status.
 //! - [`Operator`] collects reconcilers, and [`Operator::start`] runs them in a cluster.
 //! - [`Task`] reaches outside the cluster, and [`Election`] lets several replicas run.
 //! - [`Tracker`] gives the reads and wake-ups alone to an operator that is built on something else.
@@ -41,6 +41,7 @@ mod rbac;
 mod read;
 mod reconciler;
 mod secret;
+mod status;
 mod task;
 mod tracker;
 
@@ -60,5 +61,6 @@ pub use prereq_core::{Catalog, Cause, Code, Digest, GroupKind, Id, Selector, Ver
 pub use read::{Needs, Read};
 pub use reconciler::Reconciler;
 pub use secret::SecretValue;
+pub use status::Status;
 pub use task::Task;
 pub use tracker::Tracker;

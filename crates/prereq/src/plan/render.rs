@@ -23,7 +23,11 @@ impl fmt::Display for Plan {
             .collect();
         for (id, output) in &outputs {
             writeln!(f, "---\n# {} {}", if created.contains(id) { "create" } else { "update" }, Line(id))?;
-            f.write_str(&serde_saphyr::to_string(&shown(id, output)).map_err(|_| fmt::Error)?)?;
+            // A block scalar that begins with a tab would come out in a form that kubectl refuses.
+            let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
+            f.write_str(
+                &serde_saphyr::to_string_with_options(&shown(id, output), options).map_err(|_| fmt::Error)?,
+            )?;
         }
         if !outputs.is_empty() {
             writeln!(f)?;

@@ -4,6 +4,7 @@ mod admission;
 mod deletion;
 mod election;
 mod kinds;
+mod manual;
 mod plans;
 mod probes;
 mod property;

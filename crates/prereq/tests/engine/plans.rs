@@ -196,6 +196,7 @@ fn the_preview_is_yaml_that_kubectl_reads_back_and_hides_secret_values() {
         " a\n\n",
         "\u{1b}[2J",
         "---\n# x",
+        "\ta\n",
     ];
     let mut plan = Plan::new(operator());
     let spec = |value| json!({"value": value, "secret": "tls", "copy": true});
