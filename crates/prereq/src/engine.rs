@@ -187,7 +187,6 @@ impl Engine {
     }
 
     /// Why the kinds that are watched from the start are not all in sight. One that is not installed is.
-    #[cfg(feature = "server")]
     pub(crate) fn unsynced(&self) -> Vec<Cause> {
         self.cache.unsynced()
     }

@@ -20,6 +20,11 @@
 //! | `server` | `admission`, the webhook; and `Operator::probes`, for health and metrics |
 //! | `cli` | Both, and `cli::main`: the `run`, `plan`, `crds` and `rbac` commands of an operator binary |
 
+#![cfg_attr(
+    not(feature = "server"),
+    allow(dead_code, reason = "only the listeners ask for metrics and health")
+)]
+
 #[cfg(feature = "server")]
 pub mod admission;
 #[cfg(feature = "cli")]

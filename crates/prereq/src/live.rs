@@ -11,6 +11,7 @@ mod events;
 mod leases;
 #[cfg(feature = "server")]
 mod listeners;
+mod page;
 mod refusal;
 mod server;
 mod snapshot;

@@ -14,7 +14,7 @@ use tokio::{
 use super::{
     jittered,
     refusal::Refusal,
-    server::{Call, METADATA, METADATA_LIST, Page, Server, parse},
+    server::{Call, METADATA, METADATA_LIST, Server, parse},
     watch::{Head, Line},
 };
 use crate::{engine::backoff, fields::is_built_in};
@@ -95,7 +95,7 @@ async fn run(server: Arc<Server>, items: broadcast::Sender<Item>) {
 /// Passes on what happens from now on. The CRDs that exist are of no interest, so they are not listed.
 async fn follow(server: &Server, items: &broadcast::Sender<Item>) -> Result<(), Refusal> {
     let page = server.call(Call { accept: METADATA_LIST, ..Call::get(format!("{PATH}?limit=1")) }).await?;
-    let now = parse::<Page<'_>>(&page)?.metadata.resource_version;
+    let now = parse::<Head>(&page)?.metadata.resource_version;
     let mut lines = pin!(server.watch(PATH, METADATA, &now).await?);
     while let Some(line) = lines.next().await {
         let Line { r#type, object } = parse(&line)?;

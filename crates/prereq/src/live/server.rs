@@ -6,21 +6,20 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use futures::{Stream, StreamExt, TryStreamExt};
+use futures::{Stream, StreamExt, TryFutureExt, TryStreamExt};
 use http::{Method, Request, header};
 use http_body_util::BodyExt;
 use kube::{Client, client::Body};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use prereq_core::{Cause, GroupKind, Id, Identity, Object};
 use serde::Deserialize;
-use serde_json::value::RawValue;
 use smol_str::SmolStr;
 use tokio_util::{
     codec::{AnyDelimiterCodec, FramedRead},
     io::StreamReader,
 };
 
-use super::refusal::Refusal;
+use super::{page, refusal::Refusal};
 use crate::{
     engine::{Fetched, Subject},
     kind::Api,
@@ -30,8 +29,8 @@ use crate::{
 const DEADLINE: Duration = Duration::from_secs(30);
 /// The server ends each watch after this long. One that outlasts it by a deadline is taken for dead.
 const WATCH_SECONDS: u64 = 290;
-/// Pages are sized to about this many bytes, so that a list of large objects makes no peak in memory.
-const PAGE_BYTES: usize = 1 << 20;
+/// The items of a page. It is read as it arrives, so its size costs only the server memory.
+const PAGE: &str = "1000";
 const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 
 pub(super) const JSON: &str = "application/json";
@@ -55,13 +54,6 @@ impl Call {
     pub(super) fn get(uri: String) -> Self {
         Self { method: Method::GET, uri, accept: JSON, body: None }
     }
-}
-
-#[derive(Deserialize)]
-pub(super) struct Page<'a> {
-    pub(super) metadata: Marker,
-    #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
 }
 
 /// The place of a list or an event in the history of its kind.
@@ -180,19 +172,22 @@ impl Server {
         filter: (&str, &str),
     ) -> Result<(Vec<Arc<Object>>, String), Refusal> {
         let path = collection_path(api, namespace);
-        let (mut objects, mut next, mut limit) = (Vec::new(), String::new(), 100);
+        let (mut objects, mut next) = (Vec::new(), String::new());
         loop {
-            let query = [("limit", &*limit.to_string()), ("continue", &next), filter];
-            let body = self.call(Call { accept, ..Call::get(with_query(&path, &query)) }).await?;
-            let page: Page<'_> = parse(&body)?;
-            let items = page.items.unwrap_or_default();
-            limit = (PAGE_BYTES * items.len() / body.len()).clamp(20, 2000);
-            for item in items {
-                objects.push(self.object(api, item.get())?);
-            }
-            next = page.metadata.r#continue;
+            let query = [("limit", PAGE), ("continue", &next), filter];
+            let call = Call { accept, ..Call::get(with_query(&path, &query)) };
+            let mut body = self.within_deadline(self.open(call)).await?.into_data_stream();
+            // The deadline is on each chunk, so that a large page on a slow line still gets through.
+            let chunks = futures::stream::try_unfold(&mut body, async |body| {
+                let chunk =
+                    self.within_deadline(body.try_next().map_err(|error| Refusal::silence(&error))).await?;
+                Ok(chunk.map(|chunk| (chunk, body)))
+            });
+            let take = |item: &str| self.object(api, item).map(|object| objects.push(object));
+            let marker = page::read(std::pin::pin!(chunks), take).await?;
+            next = marker.r#continue;
             if next.is_empty() {
-                return Ok((objects, page.metadata.resource_version));
+                return Ok((objects, marker.resource_version));
             }
         }
     }

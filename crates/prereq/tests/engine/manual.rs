@@ -80,7 +80,7 @@ fn operator() -> Operator {
 const SITE: &str =
     "{apiVersion: example.com/v1, kind: Site, metadata: {name: shop}, spec: {host: a.test, tls: tls}}";
 const TLS: &str =
-    "{apiVersion: v1, kind: Secret, metadata: {name: tls}, stringData: {tls.crt: x, tls.key: y}}";
+    "{apiVersion: v1, kind: Secret, metadata: {name: tls}, stringData: {tls.crt: x, tls.key: x}}";
 
 #[test]
 fn a_site_waits_for_its_certificate() -> Result<(), prereq::PlanError> {
@@ -119,8 +119,8 @@ fn the_readmes_reconciler_holds_releases_and_reports() -> Result<(), prereq::Pla
     plan.apply(
         "{apiVersion: example.com/v1, kind: Database, metadata: {name: db}, spec: {tls: tls, login: login}}",
     )?;
-    let message =
-        |plan: &Plan| plan.report(&database::Database::id("default/db")).unwrap().ready.message.clone();
+    let id = prereq::Id::new(prereq::GroupKind::new("example.com", "Database"), Some("default"), "db");
+    let message = |plan: &Plan| plan.report(&id).unwrap().ready.message.clone();
     assert_eq!(message(plan.settle()?), "Secret default/login not found; Secret default/tls not found");
 
     plan.apply(TLS)?.apply(
