@@ -2,6 +2,7 @@
 
 mod check;
 mod library;
+mod why;
 
 use anyhow::Result;
 use bench_harness::Options;
@@ -13,6 +14,7 @@ type Benchmark = fn(&Options) -> Result<()>;
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("check", check::run),
     ("library", library::run),
+    ("why", why::run),
 ];
 
 #[derive(Args)]
