@@ -31,6 +31,8 @@ enum Verb {
     Check(Box<commands::check::Args>),
     Why(Box<commands::why::Args>),
     Graph(Box<commands::graph::Args>),
+    Wait(Box<commands::wait::Args>),
+    Apply(Box<commands::apply::Args>),
     Rules(commands::rules::Args),
     Explain(commands::explain::Args),
     Completions(commands::completions::Args),
@@ -40,6 +42,8 @@ impl Verb {
     fn run(self) -> anyhow::Result<Exit> {
         match self {
             Self::Check(args) => commands::check::run(*args),
+            Self::Wait(args) => commands::wait::run(&args),
+            Self::Apply(args) => commands::apply::run(&args),
             Self::Rules(args) => commands::rules::run(&args),
             Self::Explain(args) => commands::explain::run(&args),
             Self::Why(args) => commands::why::run(&args),

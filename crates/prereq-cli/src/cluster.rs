@@ -2,7 +2,7 @@
 
 mod kubeconfig;
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Instant};
 
 use anyhow::{Context, anyhow};
 use kube::{Client, client::AuthError};
@@ -101,6 +101,13 @@ impl Cluster<'_> {
     /// Runs `question` until all that it reads is loaded: see [`Snapshot::settle`].
     pub fn settle<T>(&mut self, question: impl FnMut(&Snapshot) -> T) -> T {
         self.runtime.block_on(self.snapshot.settle(question))
+    }
+
+    /// The same, unless `deadline` passes first.
+    pub fn settle_before<T>(&mut self, deadline: Instant, question: impl FnMut(&Snapshot) -> T) -> Option<T> {
+        self.runtime.block_on(async {
+            tokio::time::timeout_at(deadline.into(), self.snapshot.settle(question)).await.ok()
+        })
     }
 
     /// What has been read so far.

@@ -13,6 +13,8 @@ pub enum Exit {
     CouldNotRun = 2,
     /// The deadline passed.
     TimedOut = 3,
+    /// Ctrl-C, with the status that shells give it.
+    Interrupted = 130,
 }
 
 impl From<Exit> for ExitCode {

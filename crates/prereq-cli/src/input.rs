@@ -15,6 +15,7 @@
 //! results are deployed as they stand, and `sets` which of those belong in one cluster.
 
 mod config;
+pub mod exact;
 mod external;
 mod flux;
 mod kustomize;

@@ -12,6 +12,7 @@ pub mod input;
 mod pages;
 pub mod question;
 pub mod report;
+mod rollout;
 pub mod terminal;
 mod tree;
 

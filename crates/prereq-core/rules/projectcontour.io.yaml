@@ -26,7 +26,8 @@ kinds:
         - path: &error status.conditions[type=Valid].errors[].reason
           when: . == ServiceUnresolvedReference
           passesWith: Service
-        - {path: *error, when: . == IncludeNotFound|Orphaned, passesWith: HTTPProxy.projectcontour.io}
+        - {path: *error, when: . == IncludeNotFound, passesWith: HTTPProxy.projectcontour.io}
+        - {path: *error, when: . == Orphaned, passesWith: HTTPProxy.projectcontour.io, referrer: true}
         - {path: *error, when: . == SecretNotValid, passesWith: Secret}
         - {path: *error}
   TLSCertificateDelegation:

@@ -7,7 +7,7 @@ use std::{borrow::Cow, fmt, sync::OnceLock};
 use serde_json::Value;
 use smol_str::SmolStr;
 
-pub use self::parse::{Identity, ObjectError, is_manifest_copy};
+pub use self::parse::{Identity, LAST_APPLIED, ObjectError, is_manifest_copy};
 use crate::{Digest, GroupKind, Id, Labels};
 
 /// The label that holds an owner's UID where an owner reference cannot: across namespaces.
@@ -39,6 +39,7 @@ pub struct Object {
     generation: Option<i64>,
     terminating: bool,
     keyed_conditions: bool,
+    client_side_applied: bool,
     labels: Labels,
     owners: Box<[Owner]>,
     /// A Secret's are set from the start, and a ConfigMap's when they are first asked for.
@@ -228,6 +229,11 @@ impl Object {
     /// Whether the managed fields show that `status.conditions` is merged by type, and not replaced whole.
     pub fn has_keyed_conditions(&self) -> bool {
         self.keyed_conditions
+    }
+
+    /// Whether the managed fields show that kubectl's client-side apply still owns some.
+    pub fn is_client_side_applied(&self) -> bool {
+        self.client_side_applied
     }
 }
 

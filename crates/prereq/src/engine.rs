@@ -29,7 +29,7 @@ use jiff::Timestamp;
 use prereq_core::{Cause, Id};
 
 pub(crate) use self::{
-    cache::Cache,
+    cache::{Cache, Change, Health, Store},
     calls::{Calls, Results},
     edges::{Edge, Subject},
     fetches::Fetches,

@@ -11,14 +11,23 @@ pub(crate) use self::normal::is_built_in;
 
 /// Whether `live` is what applying `desired` would leave, with exactly those fields ours.
 pub(crate) fn is_applied(desired: &Value, live: &Object) -> bool {
-    let mut desired = desired.clone();
+    is_applied_under(&Value::Null, desired.clone(), live)
+}
+
+/// The same where the OpenAPI `schema` of a custom kind is known, and with it the defaults that the server adds.
+pub(crate) fn is_applied_under(schema: &Value, mut desired: Value, live: &Object) -> bool {
     remove_identity(&mut desired);
     if *live.id().kind() == GroupKind::SECRET {
         for (name, value) in desired.get_mut("data").and_then(Value::as_object_mut).into_iter().flatten() {
             *value = stand_in(&Key::new(name, value.as_str().unwrap_or_default()));
         }
     }
-    Comparison::of(live.id().kind()).members(&desired, &tree(live), &parse(live.owned_fields()), "")
+    Comparison::of(live.id().kind()).members(
+        &desired,
+        &tree(live),
+        &parse(live.owned_fields()),
+        At::root("", schema),
+    )
 }
 
 /// Removes the fields that name an object, which no manager owns.
@@ -34,7 +43,7 @@ pub(crate) fn remove_identity(object: &mut Value) {
 
 /// As [`is_applied`], for `status` and its own managed fields, in the form that [`status_fields`] gives.
 pub(crate) fn is_status_applied(kind: &GroupKind, desired: &Value, stored: &Value, fields: &Value) -> bool {
-    Comparison::of(kind).members(desired, stored, fields, "status")
+    Comparison::of(kind).members(desired, stored, fields, At::root("status", &Value::Null))
 }
 
 /// Our managed fields under `status`.
@@ -104,27 +113,32 @@ impl Comparison {
         Self { is_built_in: normal::is_built_in(kind) }
     }
 
-    fn members(&self, desired: &Value, live: &Value, fields: &Value, name: &str) -> bool {
+    fn members(&self, desired: &Value, live: &Value, fields: &Value, at: At<'_>) -> bool {
         let owned: HashMap<&str, &Value> = owned_members(fields).collect();
         let same = |(member, wanted): (&String, &Value)| match (owned.get(member.as_str()), live.get(member))
         {
-            (Some(fields), Some(stored)) => self.value(wanted, stored, fields, name, member),
+            (Some(fields), Some(stored)) => self.value(wanted, stored, fields, at.member(member)),
+            (Some(_), None) if wanted.is_null() => self.drops_null(at.member(member)),
             (Some(_), None) => self.is_built_in && normal::is_zero(wanted),
             // The server records no owner for an empty merged list.
-            (None, Some(stored)) => is_empty(wanted) && wanted == stored,
-            (None, None) => self.is_built_in && is_empty(wanted),
+            (None, Some(stored)) => is_empty_list(wanted) && wanted == stored,
+            (None, None) => self.is_built_in && is_empty_list(wanted),
         };
         owned.keys().all(|member| desired.get(member).is_some())
             && desired.as_object().into_iter().flatten().all(same)
     }
 
-    fn value(&self, desired: &Value, live: &Value, fields: &Value, parent: &str, name: &str) -> bool {
+    fn value(&self, desired: &Value, live: &Value, fields: &Value, at: At<'_>) -> bool {
         match (desired, live) {
-            _ if is_empty(fields) => self.whole(desired, live, parent, name),
-            (Value::Object(_), Value::Object(_)) => self.members(desired, live, fields, name),
+            // Of such a map we own that it is there, and none of what others or defaults put in it.
+            (_, Value::Object(_)) if is_empty(fields) && self.is_merged(at) => {
+                desired.is_null() || is_empty(desired)
+            }
+            _ if is_empty(fields) => self.whole(desired, live, at),
+            (Value::Object(_), Value::Object(_)) => self.members(desired, live, fields, at),
             (Value::Array(wanted), Value::Array(stored)) => {
                 let owned = owned_items(stored, fields);
-                let same = |(wanted, (stored, fields))| self.value(wanted, stored, fields, parent, name);
+                let same = |(wanted, (stored, fields))| self.value(wanted, stored, fields, at.item());
                 owned.len() == wanted.len() && wanted.iter().zip(owned).all(same)
             }
             _ => false,
@@ -132,29 +146,81 @@ impl Comparison {
     }
 
     /// Compares values that are owned as a whole.
-    fn whole(&self, desired: &Value, live: &Value, parent: &str, name: &str) -> bool {
+    fn whole(&self, desired: &Value, live: &Value, at: At<'_>) -> bool {
         match (desired, live) {
             (Value::Object(wanted), Value::Object(stored)) => {
                 let kept = |(member, wanted): (&String, &Value)| match stored.get(member) {
-                    Some(stored) => self.whole(wanted, stored, name, member),
-                    None => self.is_built_in && normal::is_dropped(name, wanted),
+                    Some(stored) => self.whole(wanted, stored, at.member(member)),
+                    None if wanted.is_null() => self.drops_null(at.member(member)),
+                    None => self.is_built_in && normal::is_dropped(at.name, member, wanted),
                 };
                 let expected = |(member, stored): (&String, &Value)| {
-                    wanted.contains_key(member)
-                        || (self.is_built_in && normal::is_default(name, member, stored))
+                    wanted.contains_key(member) || self.is_default(stored, at.member(member))
                 };
                 wanted.iter().all(kept) && stored.iter().all(expected)
             }
             (Value::Array(wanted), Value::Array(stored)) => {
                 wanted.len() == stored.len()
-                    && wanted.iter().zip(stored).all(|(a, b)| self.whole(a, b, parent, name))
+                    && wanted.iter().zip(stored).all(|(a, b)| self.whole(a, b, at.item()))
             }
             _ if desired == live => true,
             // The server writes 1.0 as 1.
             (Value::Number(a), Value::Number(b)) if a.is_f64() != b.is_f64() => a.as_f64() == b.as_f64(),
-            _ => self.is_built_in && normal::is_same_quantity(parent, name, desired, live),
+            _ => self.is_built_in && normal::is_same_quantity(at.parent, at.name, desired, live),
         }
     }
+
+    fn is_default(&self, stored: &Value, at: At<'_>) -> bool {
+        match at.schema.get("default") {
+            Some(default) => self.whole(default, stored, at),
+            None => self.is_built_in && normal::is_default(at.parent, at.name, stored),
+        }
+    }
+
+    fn drops_null(&self, at: At<'_>) -> bool {
+        if self.is_built_in {
+            !normal::keeps_null(at.parent)
+        } else {
+            at.schema.is_object() && at.schema["nullable"] != true
+        }
+    }
+
+    /// Whether a map is known to be merged member by member, and not replaced whole.
+    fn is_merged(&self, at: At<'_>) -> bool {
+        if self.is_built_in {
+            normal::is_merged(at.name)
+        } else {
+            at.schema["properties"].is_object() && at.schema["x-kubernetes-map-type"] != "atomic"
+        }
+    }
+}
+
+/// The place of a value. The items of a list go by its name.
+#[derive(Clone, Copy)]
+struct At<'a> {
+    parent: &'a str,
+    name: &'a str,
+    /// Null if it is not known.
+    schema: &'a Value,
+}
+
+impl<'a> At<'a> {
+    fn root(name: &'a str, schema: &'a Value) -> Self {
+        Self { parent: "", name, schema }
+    }
+
+    fn member(self, name: &'a str) -> Self {
+        let schema = self.schema["properties"].get(name).unwrap_or(&self.schema["additionalProperties"]);
+        Self { parent: self.name, name, schema }
+    }
+
+    fn item(self) -> Self {
+        Self { schema: &self.schema["items"], ..self }
+    }
+}
+
+fn is_empty_list(value: &Value) -> bool {
+    value.as_array().is_some_and(Vec::is_empty)
 }
 
 /// The object as a tree in which a digest stands in for each value of a Secret.
@@ -177,7 +243,7 @@ fn parse(fields: Option<&str>) -> Value {
 }
 
 pub(crate) fn is_empty(value: &Value) -> bool {
-    value.as_object().is_some_and(Map::is_empty) || value.as_array().is_some_and(Vec::is_empty)
+    value.as_object().is_some_and(Map::is_empty) || is_empty_list(value)
 }
 
 pub(crate) fn remove(value: &mut Value, member: &str) -> Option<Value> {

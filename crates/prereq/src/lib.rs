@@ -13,6 +13,7 @@
 //! - [`Tracker`] gives the reads and wake-ups alone to an operator that is built on something else.
 //! - [`Plan`] runs the same reconcilers over manifests with no cluster, for previews and unit tests.
 //! - [`Snapshot`] reads a cluster once, for tools that ask a question and end.
+//! - [`rollout`] applies a set of manifests in the order that they need, and waits until objects are ready.
 //!
 //! | Feature | Adds |
 //! | --- | --- |
@@ -45,6 +46,7 @@ mod plan;
 mod rbac;
 mod read;
 mod reconciler;
+pub mod rollout;
 mod secret;
 mod status;
 mod task;

@@ -1,5 +1,6 @@
 //! Drives the engine against a real API server.
 
+mod apply;
 mod calls;
 #[cfg(feature = "rustls")]
 mod client;
@@ -11,10 +12,14 @@ mod events;
 mod leases;
 #[cfg(feature = "server")]
 mod listeners;
+mod openapi;
 mod page;
+mod poll;
 mod refusal;
+mod rollout;
 mod server;
 mod snapshot;
+mod takeover;
 mod term;
 mod watch;
 mod write;
@@ -33,6 +38,7 @@ pub use self::client::connect;
 #[cfg(feature = "server")]
 pub(crate) use self::listeners::Listeners;
 pub use self::snapshot::{Resource, Snapshot};
+pub(crate) use self::snapshot::{can_exist, is_segment};
 use self::{
     driver::Driver,
     server::Server,
@@ -191,6 +197,6 @@ async fn until(moment: Option<Timestamp>) {
 }
 
 /// Spreads retries that failed together.
-fn jittered(delay: Duration) -> Duration {
+pub(crate) fn jittered(delay: Duration) -> Duration {
     delay.mul_f64(0.75 + fastrand::f64() / 2.0)
 }

@@ -70,6 +70,11 @@ impl Surroundings {
 }
 
 impl Set {
+    /// One that has nothing around it.
+    pub(super) fn alone(files: Files) -> Self {
+        Self { name: None, files, gaps: Vec::new(), surroundings: None }
+    }
+
     /// The manifest that defines `id` in this view.
     pub fn manifest(&self, id: &Id) -> Option<&Manifest> {
         self.files.manifest(id).or_else(|| self.surroundings.as_ref()?.manifest(id))

@@ -1,5 +1,6 @@
 //! The command's tests, in one binary.
 
+mod apply;
 mod check;
 mod graph;
 mod input;

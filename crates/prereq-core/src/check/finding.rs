@@ -56,7 +56,8 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub(super) fn new(code: Code, severity: Severity, object: &Id, field: &str, message: String) -> Self {
+    /// One with no target, consequence or help, about the first object.
+    pub fn new(code: Code, severity: Severity, object: &Id, field: &str, message: String) -> Self {
         Self {
             code,
             severity,

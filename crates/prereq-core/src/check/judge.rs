@@ -72,7 +72,8 @@ impl<'a, V: View + Sync + ?Sized> Judge<'a, V> {
             catalog.definition(kind).is_some_and(|crd| self.checker.view.get(crd).object(crd).is_ok());
         match self.checker.cluster {
             _ if is_defined => None,
-            Some(cluster) => match cluster.get(id) {
+            // No object has an empty name, so nothing has to be listed for the answer.
+            Some(cluster) => match cluster.get(&Id::new(kind.clone(), None, "")) {
                 Lookup::Unavailable(cause)
                     if matches!(cause.code, Code::KindNotInstalled | Code::Unreachable) =>
                 {

@@ -12,12 +12,11 @@ use serde_json::{Value, value::RawValue};
 use super::{Key, OWNER_LABEL, Object, Owner, Span};
 use crate::{GroupKind, Id, Labels};
 
+/// The annotation in which kubectl's client-side apply keeps the manifest.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
 /// Annotations in which tools keep a copy of the whole manifest, Secret values included.
-const MANIFEST_COPIES: [&str; 3] = [
-    "kubectl.kubernetes.io/last-applied-configuration",
-    "kapp.k14s.io/original",
-    "objectset.rio.cattle.io/applied",
-];
+const MANIFEST_COPIES: [&str; 3] = [LAST_APPLIED, "kapp.k14s.io/original", "objectset.rio.cattle.io/applied"];
 
 /// Whether an annotation is one in which a tool keeps a copy of the whole manifest.
 pub fn is_manifest_copy(annotation: &str) -> bool {
@@ -97,6 +96,7 @@ impl Object {
             generation: metadata.decode("metadata.", "generation", "an integer")?,
             terminating: metadata.get("deletionTimestamp").is_some(),
             keyed_conditions: false,
+            client_side_applied: false,
             owners: owners(&metadata, &labels)?,
             labels,
             keys: if is_secret { secret_keys(&top)?.into() } else { OnceLock::new() },
@@ -163,6 +163,7 @@ impl Object {
             let keyed = |(_, rest): (&str, &str)| rest.starts_with("\"k:") || rest.starts_with("\".\"");
             let on_status = entry.subresource.0 == "status";
             self.keyed_conditions |= on_status && fields.split_once("\"f:conditions\":{").is_some_and(keyed);
+            self.client_side_applied |= entry.operation.0 == "Update" && fields.contains(LAST_APPLIED);
             if entry.manager.0 == manager && entry.operation.0 == "Apply" {
                 if on_status {
                     self.owned_status_fields = text.push(fields);

@@ -66,6 +66,9 @@ struct ErrorRule {
     /// The kinds whose arrival or repair can clear the error. With none, the object has failed.
     #[serde(default)]
     passes_with: Many<KindName>,
+    /// Whether it waits for an object of those kinds to refer to this one, and not for one that this one refers to.
+    #[serde(default)]
+    referrer: bool,
 }
 
 /// One error that an object's controller reports for its current generation.
@@ -77,6 +80,8 @@ pub struct StatusError {
     pub message: String,
     /// The kinds whose arrival or repair can clear it. With none, it never passes by itself.
     pub passes_with: Vec<GroupKind>,
+    /// Whether it waits for an object of those kinds to refer to this one.
+    pub awaits_referrer: bool,
 }
 
 impl Rule {
@@ -142,6 +147,7 @@ impl Rule {
                     reason: place.value.as_str().unwrap_or_default().to_owned(),
                     message: conditions::joined(name, &conditions::words(error.value)),
                     passes_with: rule.passes_with.iter().filter_map(KindName::kind).cloned().collect(),
+                    awaits_referrer: rule.referrer,
                 });
             });
         }

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use prereq_core::{Cause, Code, GroupKind, Id, Lookup, Object, Query, View};
 use smol_str::SmolStr;
 
-pub(super) use self::store::{Change, Health, Store};
+pub(crate) use self::store::{Change, Health, Store};
 use super::{Effect, Watch, WatchId};
 use crate::kind::{Api, Wanted};
 
@@ -153,8 +153,12 @@ impl Cache {
         let Some(CachedKind { api: Ok(api), stores, .. }) = self.kinds.get_mut(kind) else { return };
         if !stores.contains_key(namespace.unwrap_or_default()) {
             self.last_watch += 1;
-            let watch =
-                Watch { id: self.last_watch, api: Arc::clone(api), namespace: namespace.map(SmolStr::new) };
+            let watch = Watch {
+                id: self.last_watch,
+                api: Arc::clone(api),
+                namespace: namespace.map(SmolStr::new),
+                name: None,
+            };
             let watch = Arc::new(watch);
             effects.push(Effect::StartWatch(Arc::clone(&watch)));
             stores.insert(namespace.unwrap_or_default().into(), Store::new(watch));

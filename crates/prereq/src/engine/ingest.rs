@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use prereq_core::{Cause, Code, Digest, GroupKind, Id, Object};
+use prereq_core::{Cause, Digest, GroupKind, Id, Object};
 
 use super::{
     Edge, Effect, Engine, Key, Resource, Subject, Timer, Watch, WatchEvent,
@@ -27,39 +27,25 @@ pub(super) enum Source {
 
 impl Engine {
     pub(super) fn on_watch(&mut self, watch: &Watch, event: WatchEvent) {
-        let kind = &watch.api.kind;
-        let store = self.cache.store_mut(kind, watch.namespace.as_deref());
-        let Some(store) = store.filter(|store| store.watch.id == watch.id) else { return };
-        let (changes, health) = match event {
-            WatchEvent::Changed(object) => {
-                let change = store.on_changed(object);
-                return self.on_change(change, Source::Witnessed);
+        let (kind, namespace) = (&watch.api.kind, watch.namespace.as_deref());
+        if self.cache.store(kind, namespace).is_none_or(|store| store.watch.id != watch.id) {
+            return;
+        }
+        if matches!(event, WatchEvent::VersionGone(_))
+            && let Some(stopped) = self.cache.forget_dynamic(kind)
+        {
+            for watch in stopped {
+                self.effects.push(Effect::StopWatch(watch.id));
+                self.wake_readers(&Topic::Watch(kind, watch.namespace.as_deref()), kind, |_| true);
             }
-            WatchEvent::Deleted(object) => {
-                let change = store.on_deleted(&object);
-                return self.on_change(change, Source::Witnessed);
-            }
-            WatchEvent::Listed(objects, version) => (store.on_listed(objects, &version), Health::Live),
-            WatchEvent::Resumed => (Vec::new(), Health::Live),
-            WatchEvent::Failed(cause) => match (cause.code, &store.health) {
-                (Code::KindNotInstalled, _) => (store.on_listed(Vec::new(), ""), Health::Down(cause)),
-                (Code::Unreachable, Health::Live | Health::Stale(_)) => (Vec::new(), Health::Stale(cause)),
-                _ => (Vec::new(), Health::Down(cause)),
-            },
-            WatchEvent::VersionGone(cause) => {
-                let Some(stopped) = self.cache.forget_dynamic(kind) else {
-                    return self.on_watch(watch, WatchEvent::Failed(cause));
-                };
-                for watch in stopped {
-                    self.effects.push(Effect::StopWatch(watch.id));
-                    self.wake_readers(&Topic::Watch(kind, watch.namespace.as_deref()), kind, |_| true);
-                }
-                return;
-            }
-        };
-        let before = std::mem::replace(&mut store.health, health.clone());
+            return;
+        }
+        let is_single = matches!(event, WatchEvent::Changed(_) | WatchEvent::Deleted(_));
+        let store = self.cache.store_mut(kind, namespace).expect("it was just found");
+        let before = store.health.clone();
+        let (changes, health) = (store.on_event(event), store.health.clone());
         for change in changes {
-            self.on_change(Some(change), Source::Listed);
+            self.on_change(Some(change), if is_single { Source::Witnessed } else { Source::Listed });
         }
         if before != health {
             self.on_health(watch, &health);

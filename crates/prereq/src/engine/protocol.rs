@@ -21,6 +21,8 @@ pub(crate) struct Watch {
     pub(crate) id: WatchId,
     pub(crate) api: Arc<Api>,
     pub(crate) namespace: Option<SmolStr>,
+    /// Narrows it to one object.
+    pub(crate) name: Option<SmolStr>,
 }
 
 pub(crate) type WatchId = u64;

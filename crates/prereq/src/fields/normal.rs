@@ -59,8 +59,21 @@ pub(super) fn is_zero(value: &Value) -> bool {
 /// Whether a member that the stored value lacks was dropped by the server. With no managed field to prove that
 /// it was ever sent, that is sure only for an empty list and a subject's empty group: `false`, `0` and `{}`
 /// are kept where Go has a pointer, and `""` in a map.
-pub(super) fn is_dropped(parent: &str, value: &Value) -> bool {
-    value.as_array().is_some_and(Vec::is_empty) || (parent == "subjects" && *value == "")
+pub(super) fn is_dropped(parent: &str, member: &str, value: &Value) -> bool {
+    (super::is_empty_list(value) && member != "default") || (parent == "subjects" && *value == "")
+}
+
+/// In a map of strings, Go reads null as the empty string.
+pub(super) fn keeps_null(parent: &str) -> bool {
+    matches!(
+        parent,
+        "data" | "binaryData" | "labels" | "annotations" | "matchLabels" | "selector" | "nodeSelector"
+    )
+}
+
+/// Maps that manifests often leave empty for others to fill, and that are nowhere replaced whole.
+pub(super) fn is_merged(name: &str) -> bool {
+    matches!(name, "spec" | "strategy" | "updateStrategy" | "labels" | "annotations" | "data")
 }
 
 pub(super) fn is_default(parent: &str, member: &str, value: &Value) -> bool {

@@ -96,7 +96,7 @@ async fn run(server: Arc<Server>, items: broadcast::Sender<Item>) {
 async fn follow(server: &Server, items: &broadcast::Sender<Item>) -> Result<(), Refusal> {
     let page = server.call(Call { accept: METADATA_LIST, ..Call::get(format!("{PATH}?limit=1")) }).await?;
     let now = parse::<Head>(&page)?.metadata.resource_version;
-    let mut lines = pin!(server.watch(PATH, METADATA, &now).await?);
+    let mut lines = pin!(server.watch(PATH, METADATA, "", &now).await?);
     while let Some(line) = lines.next().await {
         let Line { r#type, object } = parse(&line)?;
         let name = parse::<Head>(object.get().as_bytes())?.metadata.name.into();

@@ -7,7 +7,7 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt, TryFutureExt, TryStreamExt};
-use http::{Method, Request, header};
+use http::{HeaderMap, Method, Request, Response, header};
 use http_body_util::BodyExt;
 use kube::{Client, client::Body};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -105,7 +105,7 @@ impl Server {
         tokio::time::timeout(self.deadline, request).await.map_err(|elapsed| Refusal::silence(&elapsed))?
     }
 
-    async fn open(&self, call: Call) -> Result<Body, Refusal> {
+    async fn send(&self, call: Call) -> Result<Response<Body>, Refusal> {
         let request =
             Request::builder().method(call.method).uri(call.uri).header(header::ACCEPT, call.accept);
         let request = match call.body {
@@ -113,15 +113,25 @@ impl Server {
             None => request.body(Body::empty()),
         };
         let request = request.map_err(|error| Refusal::silence(&error))?;
-        let response = self.client.send(request).await.map_err(|error| Refusal::silence(&error))?;
-        match response.status() {
-            status if status.is_success() => Ok(response.into_body()),
-            status => Err(Refusal::from_body(status.as_u16(), &read(response.into_body()).await?)),
-        }
+        self.client.send(request).await.map_err(|error| Refusal::silence(&error))
+    }
+
+    async fn open(&self, call: Call) -> Result<Body, Refusal> {
+        accepted(self.send(call).await?).await
+    }
+
+    /// As [`call`](Self::call), and leaves the headers of the answer in `headers`, be it a refusal.
+    pub(super) async fn exchange(&self, call: Call, headers: &mut HeaderMap) -> Result<Bytes, Refusal> {
+        self.within_deadline(async {
+            let mut response = self.send(call).await?;
+            *headers = std::mem::take(response.headers_mut());
+            read(accepted(response).await?).await
+        })
+        .await
     }
 
     pub(super) async fn call(&self, call: Call) -> Result<Bytes, Refusal> {
-        self.within_deadline(async { read(self.open(call).await?).await }).await
+        self.exchange(call, &mut HeaderMap::new()).await
     }
 
     /// Opens a watch, and gives its events as lines of JSON.
@@ -129,6 +139,7 @@ impl Server {
         &self,
         path: &str,
         accept: &'static str,
+        fields: &str,
         version: &str,
     ) -> Result<impl Stream<Item = Bytes> + use<>, Refusal> {
         let seconds = WATCH_SECONDS.to_string();
@@ -136,6 +147,7 @@ impl Server {
             ("watch", "true"),
             ("allowWatchBookmarks", "true"),
             ("timeoutSeconds", &seconds),
+            ("fieldSelector", fields),
             ("resourceVersion", version),
         ];
         let body =
@@ -212,7 +224,7 @@ impl Server {
         }
     }
 
-    async fn get(&self, api: &Api, id: &Id) -> Result<Fetched, Refusal> {
+    pub(super) async fn get(&self, api: &Api, id: &Id) -> Result<Fetched, Refusal> {
         let body = self.call(Call::get(object_path(api, id))).await?;
         let json = text(&body)?;
         let values = if api.kind == GroupKind::SECRET {
@@ -230,6 +242,13 @@ pub(super) fn object_path(api: &Api, id: &Id) -> String {
 
 pub(super) fn text(body: &[u8]) -> Result<&str, Refusal> {
     str::from_utf8(body).map_err(|_| Refusal::Garbled)
+}
+
+async fn accepted(response: Response<Body>) -> Result<Body, Refusal> {
+    match response.status() {
+        status if status.is_success() => Ok(response.into_body()),
+        status => Err(Refusal::from_body(status.as_u16(), &read(response.into_body()).await?)),
+    }
 }
 
 async fn read(body: Body) -> Result<Bytes, Refusal> {

@@ -168,11 +168,11 @@ impl Snapshot {
 }
 
 /// Whether the API server would take `name` as one step of a path. No object has any other name.
-fn is_segment(name: &str) -> bool {
+pub(crate) fn is_segment(name: &str) -> bool {
     !matches!(name, "" | "." | "..") && !name.contains(['/', '%'])
 }
 
-fn can_exist(api: &Api, id: &Id) -> bool {
+pub(crate) fn can_exist(api: &Api, id: &Id) -> bool {
     api.namespaced == id.namespace().is_some()
         && id.namespace().into_iter().chain([id.name()]).all(is_segment)
 }

@@ -72,6 +72,11 @@ pub(super) async fn run(server: Arc<Server>, watch: Arc<Watch>, mut news: News, 
     }
 }
 
+/// The field selector for one object.
+fn named(name: &str) -> String {
+    format!("metadata.name={}", name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\="))
+}
+
 impl Watcher {
     async fn tell(&self, event: WatchEvent) {
         drop(self.inputs.send(Input::Watch(Arc::clone(&self.watch), event)).await);
@@ -81,15 +86,16 @@ impl Watcher {
     async fn attempt(&mut self) -> Result<(), (&'static str, Refusal)> {
         let watch = Arc::clone(&self.watch);
         let (api, namespace) = (&watch.api, watch.namespace.as_deref());
+        let fields = watch.name.as_deref().map(named).unwrap_or_default();
         self.failures += 1;
         if self.version.is_none() {
-            let (objects, version) =
-                self.server.list(api, namespace, "").await.map_err(|why| ("list", why))?;
+            let listed = self.server.list_as(api, namespace, JSON, ("fieldSelector", &fields)).await;
+            let (objects, version) = listed.map_err(|why| ("list", why))?;
             self.tell(WatchEvent::Listed(objects, version.clone())).await;
             (self.version, self.is_live) = (Some(version), true);
         }
         let from = self.version.as_deref().unwrap_or_default();
-        let lines = self.server.watch(&collection_path(api, namespace), JSON, from).await;
+        let lines = self.server.watch(&collection_path(api, namespace), JSON, &fields, from).await;
         let mut lines = pin!(lines.map_err(|why| ("watch", why))?);
         if !self.is_live {
             self.tell(WatchEvent::Resumed).await;

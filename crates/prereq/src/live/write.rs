@@ -16,7 +16,7 @@ use crate::{
     secret::scrub,
 };
 
-const APPLY: &str = "application/apply-patch+yaml";
+pub(super) const APPLY: &str = "application/apply-patch+yaml";
 const MERGE: &str = "application/merge-patch+json";
 
 /// Stops when the term ends, and after a write that got no answer, since each further one would wait out its
@@ -66,7 +66,7 @@ async fn send(server: &Server, write: &Write) -> Result<Option<Arc<Object>>, Ref
 
 /// JSON that is also YAML, which is what the server reads an apply as. YAML refuses some characters that JSON
 /// lets stand, and takes others for line breaks.
-fn yaml_safe(body: &Value) -> String {
+pub(super) fn yaml_safe(body: &Value) -> String {
     let json = body.to_string();
     let is_special = |c: char| {
         matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
@@ -78,7 +78,13 @@ fn yaml_safe(body: &Value) -> String {
     json.chars().map(spell).collect()
 }
 
-fn failure(write: &Write, refusal: &Refusal) -> Failure {
+/// Whether the server says that a field is unknown or of the wrong type, for which it uses the status 500.
+pub(super) fn is_misfit(message: &str) -> bool {
+    message.contains("failed to create typed patch object")
+        || (message.contains("failed to convert new object") && !message.contains("conversion webhook"))
+}
+
+pub(super) fn failure(write: &Write, refusal: &Refusal) -> Failure {
     let Write { api, id, op, body } = write;
     let verb = if *op == Op::Delete { "delete" } else { "patch" };
     let unknown = || Cause { target: Some(id.clone()), ..refusal.cause(verb, api, id.namespace()) };
@@ -92,7 +98,7 @@ fn failure(write: &Write, refusal: &Refusal) -> Failure {
         message => message.to_owned(),
     };
     // A 500 is the server's own trouble, or a webhook's, except when it says that our fields are wrong.
-    let is_servers_fault = *code >= 500 && !message.contains("failed to create typed patch object");
+    let is_servers_fault = *code >= 500 && !is_misfit(&message);
     let is_outdated =
         *code == 409 || (*code == 404 && *op != Op::Create) || message.contains("metadata.uid: Invalid");
     let code = if is_servers_fault { Code::Unreachable } else { Code::WriteFailed };

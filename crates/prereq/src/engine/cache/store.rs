@@ -7,12 +7,12 @@
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use prereq_core::{Cause, Collection, Id, Object};
+use prereq_core::{Cause, Code, Collection, Id, Object};
 
-use crate::engine::Watch;
+use crate::engine::{Watch, WatchEvent};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(in crate::engine) enum Health {
+pub(crate) enum Health {
     /// The first list has not answered.
     Loading,
     Live,
@@ -23,7 +23,7 @@ pub(in crate::engine) enum Health {
 }
 
 impl Health {
-    pub(in crate::engine) fn name(&self) -> &'static str {
+    pub(crate) fn name(&self) -> &'static str {
         match self {
             Self::Loading => "loading",
             Self::Live => "live",
@@ -34,15 +34,15 @@ impl Health {
 }
 
 /// A change of one object. At least one side is there.
-pub(in crate::engine) struct Change {
-    pub(in crate::engine) old: Option<Arc<Object>>,
-    pub(in crate::engine) new: Option<Arc<Object>>,
+pub(crate) struct Change {
+    pub(crate) old: Option<Arc<Object>>,
+    pub(crate) new: Option<Arc<Object>>,
 }
 
-pub(in crate::engine) struct Store {
-    pub(in crate::engine) watch: Arc<Watch>,
-    pub(in crate::engine) health: Health,
-    pub(in crate::engine) objects: Collection,
+pub(crate) struct Store {
+    pub(crate) watch: Arc<Watch>,
+    pub(crate) health: Health,
+    pub(crate) objects: Collection,
     pub(super) is_pinned: bool,
     /// The resource version that the watch has reached.
     position: Option<u64>,
@@ -59,7 +59,7 @@ fn is_after(a: Option<u64>, b: Option<u64>) -> bool {
 }
 
 impl Store {
-    pub(super) fn new(watch: Arc<Watch>) -> Self {
+    pub(crate) fn new(watch: Arc<Watch>) -> Self {
         let (objects, gone) = (Collection::default(), HashMap::default());
         Self { watch, health: Health::Loading, objects, is_pinned: false, position: None, gone }
     }
@@ -83,12 +83,37 @@ impl Store {
         Some(Change { old: Some(self.objects.remove(id)?), new: None })
     }
 
-    pub(in crate::engine) fn on_changed(&mut self, object: Arc<Object>) -> Option<Change> {
+    /// Takes in what the watch has to tell, and returns how the objects differ.
+    pub(crate) fn on_event(&mut self, event: WatchEvent) -> Vec<Change> {
+        let (changes, health) = match event {
+            WatchEvent::Changed(object) => return self.on_changed(object).into_iter().collect(),
+            WatchEvent::Deleted(object) => return self.on_deleted(&object).into_iter().collect(),
+            WatchEvent::Listed(objects, version) => (self.on_listed(objects, &version), Health::Live),
+            WatchEvent::Resumed => (Vec::new(), Health::Live),
+            WatchEvent::Failed(cause) | WatchEvent::VersionGone(cause) => match (cause.code, &self.health) {
+                (Code::KindNotInstalled, _) => (self.on_listed(Vec::new(), ""), Health::Down(cause)),
+                (Code::Unreachable, Health::Live | Health::Stale(_)) => (Vec::new(), Health::Stale(cause)),
+                _ => (Vec::new(), Health::Down(cause)),
+            },
+        };
+        self.health = health;
+        changes
+    }
+
+    /// Whether the watch has come as far as this revision, so that it knows of it or of what became of it.
+    pub(crate) fn has_reached(&self, object: &Object) -> bool {
+        match version(object).zip(self.position) {
+            Some((object, watch)) => object <= watch,
+            None => self.objects.get(object.id()).is_some(),
+        }
+    }
+
+    fn on_changed(&mut self, object: Arc<Object>) -> Option<Change> {
         self.position = version(&object);
         self.put(object)
     }
 
-    pub(in crate::engine) fn on_deleted(&mut self, object: &Object) -> Option<Change> {
+    fn on_deleted(&mut self, object: &Object) -> Option<Change> {
         self.position = version(object);
         if self.gone.get(object.id()).is_some_and(|gone| gone.uid() == object.uid()) {
             self.gone.remove(object.id());
@@ -98,11 +123,7 @@ impl Store {
     }
 
     /// Swaps in a complete list, and returns how it differs, so that no deletion is missed.
-    pub(in crate::engine) fn on_listed(
-        &mut self,
-        objects: Vec<Arc<Object>>,
-        list_version: &str,
-    ) -> Vec<Change> {
+    fn on_listed(&mut self, objects: Vec<Arc<Object>>, list_version: &str) -> Vec<Change> {
         let listed_at = list_version.parse().ok();
         // After a restore from backup, versions start again from an earlier one, and ours mean nothing.
         let was_restored = is_after(self.position, listed_at);
@@ -130,13 +151,13 @@ impl Store {
     }
 
     /// Stores the response to a write or a fetch, unless the watch has already passed it.
-    pub(in crate::engine) fn on_response(&mut self, object: Arc<Object>) -> Option<Change> {
+    pub(crate) fn on_response(&mut self, object: Arc<Object>) -> Option<Change> {
         let is_passed = version(&object).zip(self.position).is_some_and(|(object, watch)| object <= watch);
         if is_passed || self.health == Health::Loading { None } else { self.put(object) }
     }
 
     /// Records the response that the object which had this UID is gone.
-    pub(in crate::engine) fn on_gone(&mut self, id: &Id, uid: &str) -> Option<Change> {
+    pub(crate) fn on_gone(&mut self, id: &Id, uid: &str) -> Option<Change> {
         let known = self.objects.get(id).filter(|known| known.uid() == uid)?;
         self.gone.insert(id.clone(), Arc::clone(known));
         self.take(id)

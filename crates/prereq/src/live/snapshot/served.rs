@@ -14,7 +14,9 @@ use crate::kind::{Api, not_installed};
 /// A kind that the cluster serves, and the names by which kubectl knows it.
 #[derive(Clone, Debug)]
 pub struct Resource {
-    pub(super) api: Api,
+    pub(crate) api: Api,
+    /// Every version that it is served in, the preferred one first.
+    pub(crate) versions: Vec<String>,
     aliases: Vec<String>,
     categories: Vec<String>,
     /// Kinds that cannot be watched are computed on request, as metrics and reviews are.
@@ -30,6 +32,7 @@ impl Resource {
                 plural: found.resource?.into(),
                 namespaced: found.scope? == "Namespaced",
             },
+            versions: Vec::new(),
             aliases: found.short_names.into_iter().chain(found.singular_resource).collect(),
             categories: found.categories,
             is_stored: found.verbs.iter().any(|verb| verb == "watch"),
@@ -95,7 +98,11 @@ impl Served {
             for resource in
                 served.resources.into_iter().filter_map(|one| Resource::read(&name, &version, one))
             {
-                self.resources.entry(resource.kind().clone()).or_insert(resource);
+                self.resources
+                    .entry(resource.kind().clone())
+                    .or_insert(resource)
+                    .versions
+                    .push(version.clone());
             }
         }
     }

@@ -1,0 +1,10 @@
+//! `apply` and `wait`, against a real API server.
+
+mod contour;
+mod faults;
+mod gateway;
+mod input;
+mod kubectl;
+mod order;
+mod rig;
+mod wait;
