@@ -4,6 +4,7 @@ mod connection;
 mod dump;
 mod files;
 mod live;
+mod proxy;
 
 use std::path::Path;
 
