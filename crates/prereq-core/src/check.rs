@@ -17,7 +17,6 @@
 //! # Ok::<(), manifest::Error>(())
 //! ```
 
-mod advice;
 mod cycle;
 mod finding;
 mod judge;

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use crate::{Anchor, Id, Object, Query};
 
-/// Counting an anchor's objects stops here: beyond it, one anchor is about as poor a choice as another.
+/// Counting an anchor's objects in one namespace stops here. Beyond it, their number in all namespaces decides.
 const CROWDED: usize = 32;
 
 /// Objects of one kind. A query costs time in proportion to its rarest label, not to the collection.
@@ -17,7 +17,32 @@ const CROWDED: usize = 32;
 pub struct Collection {
     objects: HashMap<Id, Arc<Object>>,
     /// Built by the first query, since most kinds are only read by name.
-    index: OnceLock<BTreeSet<(Anchor, Id)>>,
+    index: OnceLock<Index>,
+}
+
+#[derive(Debug, Default)]
+struct Index {
+    postings: BTreeSet<(Anchor, Id)>,
+    counts: HashMap<Anchor, usize>,
+}
+
+impl Index {
+    fn add(&mut self, object: &Object) {
+        for anchor in Anchor::all_of(object) {
+            let is_new = self.postings.insert((anchor, object.id().clone()));
+            *self.counts.entry(anchor).or_default() += usize::from(is_new);
+        }
+    }
+
+    fn remove(&mut self, object: &Object) {
+        for anchor in Anchor::all_of(object) {
+            if self.postings.remove(&(anchor, object.id().clone()))
+                && let Some(count @ 2..) = self.counts.remove(&anchor)
+            {
+                self.counts.insert(anchor, count - 1);
+            }
+        }
+    }
 }
 
 impl Collection {
@@ -30,7 +55,7 @@ impl Collection {
     pub fn insert(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
         let old = self.remove(object.id());
         if let Some(index) = self.index.get_mut() {
-            index.extend(postings(&object));
+            index.add(&object);
         }
         self.objects.insert(object.id().clone(), object);
         old
@@ -40,9 +65,7 @@ impl Collection {
     pub fn remove(&mut self, id: &Id) -> Option<Arc<Object>> {
         let old = self.objects.remove(id)?;
         if let Some(index) = self.index.get_mut() {
-            for posting in postings(&old) {
-                index.remove(&posting);
-            }
+            index.remove(&old);
         }
         Some(old)
     }
@@ -55,17 +78,24 @@ impl Collection {
         found
     }
 
-    /// The same, one at a time, in no particular order and perhaps repeated.
+    /// The same, one at a time, in an order that the objects alone decide, and perhaps repeated.
     pub fn matching(&self, query: &Query) -> impl Iterator<Item = &Arc<Object>> {
-        let index = self.index.get_or_init(|| self.iter().flat_map(|object| postings(object)).collect());
+        let index = self.index.get_or_init(|| {
+            let mut index = Index::default();
+            self.iter().for_each(|object| index.add(object));
+            index
+        });
         let namespace = query.namespace.as_deref();
         let first = Id::new(query.kind.clone(), namespace, "");
         let under = move |anchor: Anchor| {
-            index.range((anchor, first.clone())..).take_while(move |(other, id)| {
+            index.postings.range((anchor, first.clone())..).take_while(move |(other, id)| {
                 *other == anchor && (namespace.is_none() || id.namespace() == namespace)
             })
         };
-        let anchors = query.anchors(|anchor| under(anchor).take(CROWDED).count());
+        let anchors = query.anchors(|anchor| match under(anchor).take(CROWDED).count() {
+            CROWDED => index.counts[&anchor],
+            few => few,
+        });
         let candidates = anchors.into_iter().flat_map(under).map(|(_, id)| &self.objects[id]);
         candidates.filter(|object| query.matches(object))
     }
@@ -84,10 +114,6 @@ impl Collection {
     pub fn is_empty(&self) -> bool {
         self.objects.is_empty()
     }
-}
-
-fn postings(object: &Object) -> impl Iterator<Item = (Anchor, Id)> {
-    Anchor::all_of(object).map(|anchor| (anchor, object.id().clone()))
 }
 
 #[cfg(test)]
@@ -121,6 +147,9 @@ mod tests {
         };
         assert_eq!(names(&pods, query(None, "app=db")), "13");
         assert_eq!(names(&pods, query(Some("a"), "app in (web,db)")), "12");
+
+        assert_eq!(names(&pods, query(Some("a"), "app")), "12");
+        assert_eq!(names(&pods, query(None, "app,tier")), "");
 
         pods.insert(pod("a", "2", "db"));
         pods.remove(pod("a", "1", "db").id());

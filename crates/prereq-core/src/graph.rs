@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
 use crate::{
-    Cause, Code, GroupKind, Id, Lookup, Object, Strength, Target, Verdict, View, World,
+    Cause, Code, Id, Lookup, Object, Strength, Target, Verdict, View, World,
     catalog::{Impact, Reference},
     outlook::{Outlook, is_prerequisite, is_replica},
 };
@@ -234,7 +234,7 @@ impl<'a> Builder<'a> {
             let is_said = matches!(cause.code, Code::NotFound | Code::NoMatch | Code::KindNotInstalled);
             cause.code.verdict() >= Verdict::Unmet && !is_said && reference.impact != Impact::None
         };
-        let faults: Vec<_> = need.judge(&self.outlook.forecast).into_iter().filter(lacks).collect();
+        let faults: Vec<_> = self.outlook.forecast.judge(need).into_iter().filter(lacks).collect();
         for to in targets {
             let relation = if is_set { Relation::Selects } else { Relation::Needs };
             // A selector that finds nothing leaves its object idle, although the object is valid.
@@ -256,12 +256,9 @@ impl<'a> Builder<'a> {
 
     fn targets(&mut self, reference: &Reference) -> Vec<usize> {
         let target = &reference.need.target;
-        let workloads = match target {
-            Target::Set(query) if query.kind == GroupKind::POD => self.outlook.workloads(query),
-            _ => Vec::new(),
-        };
-        if !workloads.is_empty() {
-            return workloads.iter().map(|id| self.object(id)).collect();
+        let members = if let Target::Set(query) = target { self.outlook.members(query) } else { Vec::new() };
+        if !members.is_empty() {
+            return members.iter().map(|id| self.object(id)).collect();
         }
         match (target.resolve(&self.outlook.forecast), target.ids().first()) {
             (Ok(objects), _) => objects.iter().map(|object| self.object(object.id())).collect(),

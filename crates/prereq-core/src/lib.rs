@@ -4,10 +4,12 @@
 //! against a [`View`] of the world. The answer is a [`Verdict`], and every verdict other than "met" carries
 //! the [`Cause`]s that status conditions, Events and diagnostics are rendered from.
 
+mod advice;
 pub mod catalog;
 mod cause;
 pub mod check;
 mod collection;
+mod cycle;
 mod digest;
 mod field;
 mod files;
@@ -29,6 +31,7 @@ pub mod why;
 pub use catalog::Catalog;
 pub use cause::{Cause, Code, Verdict};
 pub use collection::Collection;
+pub use cycle::way_back;
 pub use digest::Digest;
 pub use files::{Duplicate, Files, Scope};
 pub use id::{GroupKind, Id};

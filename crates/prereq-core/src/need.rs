@@ -11,7 +11,7 @@ use smol_str::SmolStr;
 
 pub(crate) use self::grant::Permits;
 pub use self::{grant::Grant, listener::Attachment, port::Port};
-use crate::{Catalog, Cause, Code, GroupKind, Id, Key, Object, Query, View};
+use crate::{Catalog, Cause, Code, GroupKind, Id, Key, Memo, Object, Query, View};
 
 /// A target and what is asked of it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -144,11 +144,14 @@ impl Need {
         {
             return Vec::new();
         }
-        let mut causes = match (self.target.resolve(view), &self.check) {
+        self.with_field(match (self.target.resolve(view), &self.check) {
             (Ok(objects), _) => self.judge_candidates(view, &objects),
             (Err(cause), Check::Permits(grant)) if cause.code == Code::NoMatch => vec![grant.refusal()],
             (Err(cause), _) => vec![cause],
-        };
+        })
+    }
+
+    fn with_field(&self, mut causes: Vec<Cause>) -> Vec<Cause> {
         for cause in &mut causes {
             cause.field.clone_from(&self.field);
         }
@@ -181,6 +184,22 @@ impl Need {
             // The members of a set may each serve some of the ports.
             (Target::Set(_), Check::Ports(ports)) => port::missing_from_all(&self.target, objects, ports),
             _ => causes,
+        }
+    }
+}
+
+/// What was found about sets in one view that no longer changes. A set that fails a check is read whole, which for
+/// many objects with one broad selector would take quadratic time.
+#[derive(Default)]
+pub(crate) struct Verdicts(Memo<(Query, Check), Vec<Cause>>);
+
+impl Verdicts {
+    pub(crate) fn judge(&self, need: &Need, view: &dyn View) -> Vec<Cause> {
+        match &need.target {
+            Target::Set(query) if need.check != Check::Exists => {
+                need.with_field(self.0.once((query.clone(), need.check.clone()), || need.judge(view)))
+            }
+            _ => need.judge(view),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What is there and what is coming, for questions that follow references from object to object.
 
-use std::sync::Arc;
+use std::{cell::RefCell, sync::Arc};
 
 use foldhash::{HashMap, HashSet};
 use smol_str::SmolStr;
@@ -16,8 +16,10 @@ const SCRIPTED: [GroupKind; 3] = [
     GroupKind::of("apps", "StatefulSet"),
     GroupKind::of("batch", "Job"),
 ];
-/// A selector leads to this many objects at most.
+/// A selector of Pods leads to this many workloads at most, and a missing object to as many providers.
 const SELECTED: usize = 8;
+/// Any other selector leads to this many objects at most.
+const MEMBERS: usize = 64;
 
 /// The world in which a question is asked.
 #[derive(Clone, Copy)]
@@ -74,6 +76,20 @@ pub(crate) fn is_replica(object: &Object) -> bool {
 /// Whether `reference` is to the object's own Namespace or CRD.
 pub(crate) fn is_prerequisite(reference: &Reference) -> bool {
     matches!(reference.need.field.as_deref(), Some("metadata.namespace" | "kind"))
+}
+
+/// Up to `limit` members of a set, without listing all of a large one where the view can avoid it.
+fn first_members(view: &dyn View, query: &Query, limit: usize) -> Vec<Id> {
+    let spotted = RefCell::new(Vec::new());
+    let is_enough = |object: &Object| {
+        let mut spotted = spotted.borrow_mut();
+        spotted.push(object.id().clone());
+        spotted.len() >= limit
+    };
+    if view.spots(query, &is_enough) {
+        return spotted.into_inner();
+    }
+    view.select(query).unwrap_or_default().iter().take(limit).map(|object| object.id().clone()).collect()
 }
 
 impl<'a> Outlook<'a> {
@@ -149,20 +165,22 @@ impl<'a> Outlook<'a> {
         all.iter().filter(|one| !delegates(one)).cloned().collect()
     }
 
-    /// The workloads whose Pods `query` selects or, if there are none, those Pods themselves.
-    pub(crate) fn workloads(&mut self, query: &Query) -> Vec<Id> {
+    /// The first members of a set. For Pods they are the workloads that make them, if there are any.
+    pub(crate) fn members(&mut self, query: &Query) -> Vec<Id> {
         if let Some(found) = self.selected.get(query) {
             return found.clone();
         }
-        self.search(&GroupKind::POD, query.namespace.as_deref());
-        let pods = self.forecast.select(query).unwrap_or_default();
-        let mut found: Vec<Id> =
-            pods.iter().filter_map(|pod| self.forecast.maker(pod.id())).cloned().collect();
-        if found.is_empty() {
-            found.extend(pods.iter().map(|pod| pod.id().clone()));
+        let (mut found, mut limit) = (Vec::new(), MEMBERS);
+        if query.kind == GroupKind::POD {
+            self.search(&GroupKind::POD, query.namespace.as_deref());
+            limit = SELECTED;
+            found.extend(self.forecast.makers_of(query).take(limit).cloned());
         }
+        if found.is_empty() {
+            found = first_members(self.world.view, query, limit);
+        }
+        found.sort();
         found.dedup();
-        found.truncate(SELECTED);
         self.selected.insert(query.clone(), found.clone());
         found
     }

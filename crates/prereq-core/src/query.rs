@@ -56,7 +56,8 @@ impl Query {
             Test::In(values) => {
                 Some(values.iter().map(|value| Anchor::label(&requirement.key, value)).collect())
             }
-            _ => None,
+            Test::Exists => Some(vec![Anchor::key(&requirement.key)]),
+            Test::NotIn(_) | Test::DoesNotExist => None,
         };
         let choices: Vec<_> = self.selector.0.iter().filter_map(choice).collect();
         if choices.is_empty() { vec![vec![Anchor::ANY]] } else { choices }
@@ -74,7 +75,7 @@ impl Query {
     }
 }
 
-/// An index key that an object shares with the queries that may match it: a label, an owner, or neither.
+/// An index key that an object shares with the queries that may match it: a label, a label's key, an owner, or none.
 ///
 /// It is a hash, so a shared anchor only makes a candidate, which [`Query::matches`] then decides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -88,12 +89,17 @@ impl Anchor {
 
     /// Every anchor of `object`.
     pub fn all_of(object: &Object) -> impl Iterator<Item = Self> {
-        let labels = object.labels().iter().map(|(key, value)| Self::label(key, value));
+        let labels =
+            object.labels().iter().flat_map(|(key, value)| [Self::label(key, value), Self::key(key)]);
         labels.chain(object.owners().iter().map(|owner| Self::owner(owner.uid()))).chain([Self::ANY])
     }
 
     fn label(key: &str, value: &str) -> Self {
         Self(HASHER.hash_one((key, value)))
+    }
+
+    fn key(key: &str) -> Self {
+        Self(HASHER.hash_one(key))
     }
 
     fn owner(uid: &str) -> Self {

@@ -20,6 +20,7 @@
 
 mod advice;
 mod answer;
+mod cycles;
 mod group;
 mod needs;
 mod reports;
@@ -29,6 +30,7 @@ mod walk;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use petgraph::graph::DiGraph;
 use serde::Serialize;
 
 use self::roots::Root;
@@ -121,6 +123,18 @@ impl Why {
     pub fn unverified(&self) -> &[Cause] {
         &self.unverified
     }
+}
+
+/// The nodes by their numbers, with the edges that `counts`.
+fn digraph(nodes: &[Node], counts: impl Fn(&Node, &Edge) -> bool) -> DiGraph<(), ()> {
+    let mut graph = DiGraph::with_capacity(nodes.len(), 0);
+    let numbers: Vec<_> = nodes.iter().map(|_| graph.add_node(())).collect();
+    for (node, &from) in nodes.iter().zip(&numbers) {
+        for next in node.edges.iter().filter(|edge| counts(node, edge)).filter_map(|edge| edge.next) {
+            graph.add_edge(from, numbers[next], ());
+        }
+    }
+    graph
 }
 
 impl Node {

@@ -10,8 +10,10 @@ use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 use smol_str::SmolStr;
 
-use super::{Catalog, PodTemplate, Provision};
-use crate::{Cause, Check, Collection, GroupKind, Id, Key, Lookup, Object, Query, View};
+use super::{Catalog, PROVIDES, PodTemplate, Provision};
+use crate::{
+    Cause, Check, Collection, GroupKind, Id, Key, Lookup, Need, Object, Query, View, need::Verdicts,
+};
 
 /// The `apiVersion`s of stand-ins, which no API server would accept: one whose content is known, and one not.
 const KNOWN: &str = "(expected)";
@@ -37,13 +39,14 @@ pub struct Forecast<'a, V: ?Sized> {
     pods: Collection,
     /// For each stand-in Pod, the object that makes it and whether its ports are known.
     makers: HashMap<Id, (Id, bool)>,
+    verdicts: Verdicts,
 }
 
 impl<'a, V: View + ?Sized> Forecast<'a, V> {
     /// Looks ahead from `view`, in which `objects` may provide others and make Pods.
     pub fn new<'o>(catalog: &'a Catalog, view: &'a V, objects: impl IntoIterator<Item = &'o Object>) -> Self {
-        let (provided, given, namesakes, pods, makers) = Default::default();
-        let mut forecast = Self { catalog, view, provided, given, namesakes, pods, makers };
+        let (provided, given, namesakes, pods, makers, verdicts) = Default::default();
+        let mut forecast = Self { catalog, view, provided, given, namesakes, pods, makers, verdicts };
         let objects: Vec<&Object> = objects.into_iter().collect();
         let read = |object: &&Object| Products::of(catalog, object);
         let products: Vec<Products> = if objects.len() <= RUN {
@@ -60,6 +63,7 @@ impl<'a, V: View + ?Sized> Forecast<'a, V> {
     /// Takes note of one more object that may provide others and make Pods.
     pub fn add(&mut self, object: &Object) {
         self.record(Products::of(self.catalog, object));
+        self.verdicts = Verdicts::default();
     }
 
     fn record(&mut self, Products { maker, provisions, pods }: Products) {
@@ -88,6 +92,24 @@ impl<'a, V: View + ?Sized> Forecast<'a, V> {
             numbered.map(|(stem, _)| Id::new(id.kind().clone(), id.namespace(), &format!("{stem}-*"))),
         ];
         patterns.iter().flatten().filter_map(|pattern| self.provided.get(pattern)).flatten().collect()
+    }
+
+    /// Whether a provider may make `id` before it works itself, as workloads and declared providers may.
+    pub(crate) fn is_made_early(&self, id: &Id) -> bool {
+        self.providers(id).into_iter().any(|(maker, provision)| {
+            provision.field.contains(PROVIDES)
+                || matches!(self.view.get(maker), Lookup::Found(object) if !self.catalog.pod_templates(&object).is_empty())
+        })
+    }
+
+    /// The same as [`Need::judge`], but a set is searched once however many ask about it.
+    pub fn judge(&self, need: &Need) -> Vec<Cause> {
+        self.verdicts.judge(need, self)
+    }
+
+    /// The objects whose Pods `query` will select. They come one by one, so the first few cost little.
+    pub(crate) fn makers_of(&self, query: &Query) -> impl Iterator<Item = &Id> {
+        self.pods.matching(query).filter_map(|pod| self.maker(pod.id()))
     }
 
     /// Every id that has a provider, in no particular order. See [`Provision::id`] for the patterns among them.

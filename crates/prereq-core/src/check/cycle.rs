@@ -3,19 +3,15 @@
 //! Objects that merely name each other are no cycle. So each object has two events, being written and being ready,
 //! and a cycle is one of events that each have to come before the next.
 
-use std::collections::VecDeque;
+use foldhash::HashMap;
+use petgraph::graph::{DiGraph, NodeIndex};
 
-use foldhash::{HashMap, HashSet};
-use petgraph::{
-    algo::kosaraju_scc,
-    graph::{DiGraph, EdgeReference, NodeIndex},
-    visit::EdgeRef,
-};
-
-use super::{Checker, Finding, Severity, advice::abridged, subject::Subject};
+use super::{Checker, Finding, Severity, subject::Subject};
 use crate::{
     Check, Code, Id, Lookup, Need, Strength, Target, View,
-    catalog::{Forecast, Impact, PROVIDES, Reference},
+    catalog::{Forecast, Impact, Reference},
+    cycle::{shortest_cycles, wording},
+    outlook::is_prerequisite,
 };
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -45,8 +41,7 @@ fn meeting(reference: &Reference) -> Option<Event> {
 /// not for a Namespace or a CRD, or a provider; the search starts from those, and so never sees most objects.
 pub(super) fn awaited(reference: &Reference) -> Option<Event> {
     let need = &reference.need;
-    let is_universal = matches!(need.field.as_deref(), Some("metadata.namespace" | "kind"));
-    (!is_universal && (need.check == Check::Ready || need.strength == Strength::Before))
+    (!is_prerequisite(reference) && (need.check == Check::Ready || need.strength == Strength::Before))
         .then(|| meeting(reference))?
 }
 
@@ -64,8 +59,8 @@ pub(super) fn find<'o, V: View + ?Sized>(
     starts.sort();
     let graph = Search { checker, forecast }.from(starts);
     let mut findings: HashMap<Id, Vec<Finding>> = HashMap::default();
-    for knot in kosaraju_scc(&graph) {
-        for finding in describe(&graph, &shortest_cycle(&graph, &knot)) {
+    for cycle in shortest_cycles(&graph, |node| graph[node].id()) {
+        for finding in describe(&graph, &cycle) {
             findings.entry(finding.object.clone()).or_default().push(finding);
         }
     }
@@ -127,12 +122,10 @@ impl<V: View + ?Sized> Search<'_, V> {
         edges.chain(own).collect()
     }
 
-    /// The one object that will make `id` once it works. Workloads and declared providers may do so sooner.
+    /// The one object that will make `id` once it works.
     fn maker(&self, id: &Id) -> Option<&Id> {
-        let [(maker, provision)] = self.forecast.providers(id)[..] else { return None };
-        let is_early = provision.field.contains(PROVIDES)
-            || matches!(self.checker.view.get(maker), Lookup::Found(object) if !self.checker.catalog.pod_templates(&object).is_empty());
-        (!is_early).then_some(maker)
+        let [(maker, _)] = self.forecast.providers(id)[..] else { return None };
+        (!self.forecast.is_made_early(id)).then_some(maker)
     }
 
     /// A need that a stored object meets holds nothing up.
@@ -145,44 +138,26 @@ impl<V: View + ?Sized> Search<'_, V> {
     }
 }
 
-/// The edges of the shortest cycle through the first event of a strongly connected `knot`; none if it has no cycle.
-fn shortest_cycle<'g>(graph: &'g Graph, knot: &[NodeIndex]) -> Vec<EdgeReference<'g, Option<String>>> {
-    let Some(&first) = knot.iter().min_by_key(|node| graph[**node].id()) else { return Vec::new() };
-    let mut unseen: HashSet<NodeIndex> = knot.iter().copied().collect();
-    let mut reached_by = HashMap::default();
-    let mut queue = VecDeque::from([first]);
-    while let Some(node) = queue.pop_front() {
-        for edge in graph.edges(node).filter(|edge| unseen.remove(&edge.target())) {
-            reached_by.insert(edge.target(), edge);
-            queue.push_back(edge.target());
-        }
-    }
-    let earlier = |edge: &EdgeReference<'g, _>| (edge.source() != first).then(|| reached_by[&edge.source()]);
-    let mut edges: Vec<_> = std::iter::successors(reached_by.get(&first).copied(), earlier).collect();
-    edges.reverse();
-    edges
-}
-
-fn describe(graph: &Graph, cycle: &[EdgeReference<'_, Option<String>>]) -> Vec<Finding> {
-    let mut path: Vec<&Id> = cycle.iter().map(|edge| graph[edge.source()].id()).collect();
+fn describe(graph: &Graph, cycle: &[NodeIndex]) -> Vec<Finding> {
+    let mut path: Vec<&Id> = cycle.iter().map(|node| graph[*node].id()).collect();
     path.dedup();
     if path.len() > 1 && path.first() == path.last() {
         path.pop();
     }
-    let Some(first) = path.first() else { return Vec::new() };
-    let message = format!("these wait for each other: {} -> {first}", abridged(path.iter(), " -> "));
-    let finding = |edge: &EdgeReference<'_, Option<String>>| {
-        let (own, target) = (&graph[edge.source()], graph[edge.target()].id());
+    let message = format!("these wait for each other: {}", wording(&path));
+    let finding = |(&from, &to): (&NodeIndex, &NodeIndex)| {
+        let (own, target, field) =
+            (&graph[from], graph[to].id(), graph[graph.find_edge(from, to)?].as_ref()?);
         let wait = if matches!(own, Event::Written(_)) { "is not written" } else { "cannot work" };
-        let state = if matches!(graph[edge.target()], Event::Ready(_)) { "is ready" } else { "exists" };
+        let state = if matches!(graph[to], Event::Ready(_)) { "is ready" } else { "exists" };
         Some(Finding {
             target: Some(target.clone()),
             consequence: format!("{wait} until {target} {state}").into(),
             help: Some(
                 "remove one of these dependencies, or create one of the targets by other means".into(),
             ),
-            ..Finding::new(Code::Cycle, Severity::Error, own.id(), edge.weight().as_ref()?, message.clone())
+            ..Finding::new(Code::Cycle, Severity::Error, own.id(), field, message.clone())
         })
     };
-    cycle.iter().filter_map(finding).collect()
+    cycle.iter().zip(cycle.iter().cycle().skip(1)).filter_map(finding).collect()
 }

@@ -4,13 +4,12 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use smol_str::SmolStr;
 
-use super::{
-    Checker, Finding, Report, Severity, advice::Adviser, cycle, subject::Subject, supply::Suppliers,
-};
+use super::{Checker, Finding, Report, Severity, cycle, subject::Subject, supply::Suppliers};
 use crate::{
     Cause, Code, GroupKind, Id, Lookup, Object, Target, View,
+    advice::{Choices, field_at_fault, lacking},
     catalog::{Forecast, Impact, Reference},
-    suggest::Suggestion,
+    suggest::{Suggester, Suggestion},
 };
 
 /// Fewer objects than this are judged sooner than another thread takes them over.
@@ -19,7 +18,8 @@ const RUN: usize = 128;
 pub(super) struct Judge<'a, V: ?Sized> {
     checker: &'a Checker<'a, V>,
     forecast: &'a Forecast<'a, V>,
-    adviser: Adviser<'a, V>,
+    suggester: Suggester<'a, Forecast<'a, V>>,
+    choices: Choices,
     suppliers: Suppliers<'a>,
 }
 
@@ -33,8 +33,9 @@ struct Progress {
 
 impl<'a, V: View + Sync + ?Sized> Judge<'a, V> {
     pub fn new(checker: &'a Checker<'a, V>, forecast: &'a Forecast<'a, V>, input: &'a [&'a Object]) -> Self {
-        let (adviser, suppliers) = (Adviser::new(forecast), Suppliers::new(checker.catalog, input));
-        Self { checker, forecast, adviser, suppliers }
+        let suggester = Suggester::new(forecast).expecting(forecast.provided());
+        let suppliers = Suppliers::new(checker.catalog, input);
+        Self { checker, forecast, suggester, choices: Choices::default(), suppliers }
     }
 
     pub fn all(&self, subjects: &[Subject<'_>]) -> Report {
@@ -104,12 +105,12 @@ impl<'a, V: View + Sync + ?Sized> Judge<'a, V> {
             catalog.references(object).iter().filter(|reference| reference.impact != Impact::None)
         {
             progress.awaited.extend(cycle::awaited(reference));
-            for cause in reference.need.judge(self.forecast) {
-                let finding = Finding { position, ..Self::describe(id, reference, cause) };
-                if self.is_external(&finding, reference) {
+            for cause in self.forecast.judge(&reference.need) {
+                let finding = Finding { position, ..Self::describe(id, reference, &cause) };
+                if self.is_external(&cause, reference) {
                     progress.report.external.push(finding);
                 } else {
-                    findings.push(self.weigh(finding, reference));
+                    findings.push(self.weigh(finding, reference, &cause));
                 }
             }
         }
@@ -127,7 +128,7 @@ impl<'a, V: View + Sync + ?Sized> Judge<'a, V> {
     }
 
     /// The finding at the severity that the reference alone gives it.
-    fn describe(id: &Id, reference: &Reference, cause: Cause) -> Finding {
+    fn describe(id: &Id, reference: &Reference, cause: &Cause) -> Finding {
         let target = &reference.need.target;
 
         let severity = match reference.impact {
@@ -135,12 +136,9 @@ impl<'a, V: View + Sync + ?Sized> Judge<'a, V> {
             Impact::Breaks | Impact::Degrades => Severity::Warning,
             Impact::Harmless | Impact::None => Severity::Note,
         };
-        let last_word = cause.message.rsplit(' ').next().unwrap_or_default();
-        let asked = matches!(cause.code, Code::MissingKey | Code::MissingPort | Code::MissingSection);
-        let named = reference.details.iter().find(|(word, _)| asked && word == last_word);
-        let field = named.map(|(_, field)| field).or(reference.need.field.as_ref());
+        let field = field_at_fault(reference, cause).unwrap_or_default();
         let detail = match target {
-            _ if asked => Some(last_word.into()),
+            _ if let Some(lacking) = lacking(cause) => Some(lacking.into()),
             Target::Set(_) | Target::Unresolved(..) if cause.target.is_none() => {
                 Some(target.to_string().into())
             }
@@ -150,26 +148,26 @@ impl<'a, V: View + Sync + ?Sized> Judge<'a, V> {
             (Code::NotFound, _) => cause.message.replacen(" not found", " does not exist", 1),
             (Code::NoMatch, Target::Set(query)) if !query.selector.is_empty() => match &query.namespace {
                 Some(namespace) => format!("{cause} in namespace {namespace}"),
-                None => cause.message,
+                None => cause.message.clone(),
             },
             (Code::Unresolved, _) => format!("could not verify {target}: it still holds a variable"),
             _ if cause.is_unknown() => format!("could not verify {target}: {cause}"),
             (Code::KindNotInstalled, _) => format!("{target} does not exist: {cause}"),
-            _ => cause.message,
+            _ => cause.message.clone(),
         };
         Finding {
-            target: cause.target,
+            target: cause.target.clone(),
             detail,
             consequence: reference.consequence.clone(),
-            ..Finding::new(cause.code, severity, id, field.map_or("", String::as_str), message)
+            ..Finding::new(cause.code, severity, id, field, message)
         }
     }
 
     /// Declaring a target external excuses its absence, and not the faults of one that is there.
-    fn is_external(&self, finding: &Finding, reference: &Reference) -> bool {
+    fn is_external(&self, cause: &Cause, reference: &Reference) -> bool {
         let is_external = self.checker.is_external;
-        let is_present = match finding.code {
-            Code::MissingKey => self.placeholder(finding).is_none(),
+        let is_present = match cause.code {
+            Code::MissingKey => self.choices.placeholder(self.forecast, cause).is_none(),
             code => matches!(code, Code::MissingPort | Code::MissingSection),
         };
         !is_present
@@ -183,19 +181,16 @@ impl<'a, V: View + Sync + ?Sized> Judge<'a, V> {
                         .map_or((None, &**written), |(namespace, name)| (Some(namespace), name));
                     is_external(&Id::new(kind.clone(), namespace, name))
                 }
-                named => finding.code != Code::NotPermitted && named.ids().iter().any(is_external),
+                named => cause.code != Code::NotPermitted && named.ids().iter().any(is_external),
             }
     }
 
-    /// The target, if it lacks a key because it has none at all: someone may be going to fill it.
-    fn placeholder<'f>(&self, finding: &'f Finding) -> Option<&'f Id> {
-        let target = finding.target.as_ref().filter(|_| finding.code == Code::MissingKey)?;
-        self.adviser.keys(target).is_empty().then_some(target)
-    }
-
     /// Adds advice, and lowers the severity if there is reason to think that the need will be met after all.
-    fn weigh(&self, mut finding: Finding, reference: &Reference) -> Finding {
-        self.adviser.advise(&mut finding, reference);
+    fn weigh(&self, mut finding: Finding, reference: &Reference, cause: &Cause) -> Finding {
+        let missing = cause.target.as_ref().filter(|_| cause.code == Code::NotFound);
+        finding.suggestion = missing.and_then(|missing| self.suggester.suggest(missing));
+        finding.help = (finding.suggestion.as_ref().map(ToString::to_string))
+            .or_else(|| self.choices.advise(self.forecast, reference, cause));
         let is_slip = matches!(finding.suggestion, Some(Suggestion::NearName(_)));
         if reference.other_install && finding.code == Code::NotFound && self.checker.cluster.is_none() {
             finding.severity = finding.severity.min(if is_slip { Severity::Warning } else { Severity::Note });
@@ -204,7 +199,7 @@ impl<'a, V: View + Sync + ?Sized> Judge<'a, V> {
             finding.severity = Severity::Note;
         } else if !is_slip
             && finding.severity != Severity::Note
-            && let Some(excuse) = self.excuse(&finding)
+            && let Some(excuse) = self.excuse(&finding, cause)
         {
             finding.severity = Severity::Warning;
             finding.help = Some(match finding.suggestion.take() {
@@ -215,8 +210,8 @@ impl<'a, V: View + Sync + ?Sized> Judge<'a, V> {
         finding
     }
 
-    fn excuse(&self, finding: &Finding) -> Option<String> {
-        if let Some(empty) = self.placeholder(finding) {
+    fn excuse(&self, finding: &Finding, cause: &Cause) -> Option<String> {
+        if let Some(empty) = self.choices.placeholder(self.forecast, cause) {
             return Some(format!("it is empty, and {} may fill it", self.suppliers.filler(empty)?));
         }
         let missing = finding.target.as_ref().filter(|_| finding.code == Code::NotFound);

@@ -5,18 +5,17 @@ use std::cell::OnceCell;
 use serde_json::Value;
 
 use crate::{
-    Cause, Check, Code, Id, Object, Port, View,
+    Cause, Code, Id, Object, View,
+    advice::Choices,
     catalog::Reference,
     check::supply::Suppliers,
     field::items,
-    suggest::{Suggester, Suggestion, nearest},
+    suggest::{Suggester, Suggestion},
 };
-
-/// This many keys or ports are named at most.
-const LISTED: usize = 8;
 
 pub(super) struct Adviser<'a> {
     suggester: Suggester<'a, dyn View + 'a>,
+    choices: Choices,
     suppliers: Suppliers<'a>,
 }
 
@@ -28,22 +27,19 @@ impl<'a> Adviser<'a> {
     ) -> Self {
         Self {
             suggester: Suggester::new(view).expecting(expected),
+            choices: Choices::default(),
             suppliers: Suppliers::new(view.catalog(), known),
         }
     }
 
     /// An unknown in place of `cause`, if a manifest may supply what is lacking without saying so.
-    pub(super) fn doubt(&self, view: &dyn View, cause: &Cause) -> Option<Cause> {
+    pub(super) fn doubt(&self, forecast: &dyn View, cause: &Cause) -> Option<Cause> {
         let target = cause.target.as_ref()?;
-        let is_empty = |object: &Object| view.keys(object).is_ok_and(|keys| keys.is_empty());
         let supplier = match cause.code {
             Code::NotFound => {
                 self.suppliers.creator(target).filter(|_| self.suggester.near_name(target).is_none())
             }
-            Code::MissingKey if is_empty(view.get(target).object(target).ok()?) => {
-                self.suppliers.filler(target)
-            }
-            _ => None,
+            _ => self.suppliers.filler(self.choices.placeholder(forecast, cause)?),
         }?;
         Some(Cause::about(Code::NotInView, target, format_args!("may be supplied by {supplier}")))
     }
@@ -60,46 +56,18 @@ impl<'a> Adviser<'a> {
         reference: &Reference,
         cause: &Cause,
     ) -> Option<String> {
-        let target = cause.target.as_ref()?;
-        let object = || forecast.get(target).object(target).ok().cloned();
-        match (cause.code, &reference.need.check) {
-            (Code::NotFound, _) => {
-                let suggestion = self.suggester.suggest(target)?;
-                let field = kind_field(forecast, holder, reference, target, &suggestion);
-                Some(
-                    field
-                        .map_or_else(|| suggestion.to_string(), |field| format!("{suggestion}; set {field}")),
-                )
-            }
-            (Code::MissingKey, Check::Keys(wanted) | Check::FilledKeys(wanted)) => {
-                let object = object()?;
-                let keys = forecast.keys(&object).ok()?;
-                let names = || keys.iter().map(|key| key.name.as_str());
-                let lacking =
-                    wanted.iter().find(|key| cause.message.ends_with(&format!("lacks key {key}")))?;
-                Some(
-                    nearest(lacking, names())
-                        .map_or_else(|| it_has(names(), "keys"), |key| format!("did you mean `{key}`?")),
-                )
-            }
-            (Code::MissingPort, _) => Some(it_has(Port::all_of(&*object()?).iter(), "ports")),
-            _ => None,
-        }
+        let Some(missing) = cause.target.as_ref().filter(|_| cause.code == Code::NotFound) else {
+            return self.choices.advise(forecast, reference, cause);
+        };
+        let suggestion = self.suggester.suggest(missing)?;
+        let field = kind_field(forecast, holder, reference, missing, &suggestion);
+        Some(field.map_or_else(|| suggestion.to_string(), |field| format!("{suggestion}; set {field}")))
     }
 
     pub(super) fn finalizers(object: &Object) -> Option<String> {
         let metadata = object.is_terminating().then(|| object.metadata())?;
         let finalizers: Vec<_> = items(&metadata["finalizers"]).iter().filter_map(Value::as_str).collect();
         (!finalizers.is_empty()).then(|| format!("it waits for the finalizers {}", finalizers.join(", ")))
-    }
-}
-
-fn it_has(all: impl Iterator<Item = impl ToString>, noun: &str) -> String {
-    let names: Vec<_> = all.take(LISTED + 1).map(|one| one.to_string()).collect();
-    match names.len() {
-        0 => format!("it has no {noun}"),
-        count if count > LISTED => format!("it has {} and more", names[..LISTED].join(", ")),
-        _ => format!("it has {}", names.join(", ")),
     }
 }
 

@@ -1,9 +1,11 @@
 //! The causes below one object, as a tree of bounded size.
 
-use foldhash::HashSet;
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
 use serde::Serialize;
 
-use super::{Edge, Link, Node, Why};
+use super::{Edge, Link, Why};
 use crate::{Cause, Code, Id, Verdict, readiness::State};
 
 /// A tree is cut at this depth, and after this many causes below the object's own. Otherwise the trees of all the
@@ -33,7 +35,7 @@ pub struct Answer<'a> {
     pub causes: Vec<Branch<'a>>,
 }
 
-/// A [`Cause`], with how it bears on what is above it. An object that the tree has shown is not opened again.
+/// A [`Cause`], with how it bears on what is above it. A tree opens each object once, at the shallowest place.
 #[derive(Clone, Debug, Serialize)]
 pub struct Branch<'a> {
     /// The sort of cause.
@@ -98,8 +100,15 @@ impl<'a> Branch<'a> {
 
 struct Tree<'a> {
     why: &'a Why,
-    opened: HashSet<usize>,
-    budget: usize,
+    opened: HashMap<usize, Opening>,
+}
+
+/// Where a tree opens a node, and how far.
+struct Opening {
+    /// The node above it, and the position of the edge there.
+    place: Option<(usize, usize)>,
+    /// The number of its edges that are shown.
+    shown: usize,
 }
 
 impl Why {
@@ -107,7 +116,6 @@ impl Why {
     pub fn answer(&self, id: &Id) -> Option<Answer<'_>> {
         let at = *self.index.get(id)?;
         let node = &self.nodes[at];
-        let mut tree = Tree { why: self, opened: HashSet::from_iter([at]), budget: BREADTH };
         let is_unmet = |edge: &Edge| {
             let is_selected = edge.link == Link::Selects && edge.cause.code == Code::NoMatch;
             (edge.link == Link::Needs || is_selected)
@@ -121,35 +129,52 @@ impl Why {
             held: node.edges.iter().any(is_unmet),
             message: node.found.as_ref().map_or_else(|cause| &cause.message, |(_, own)| &own.message),
             help: node.help.as_deref(),
-            causes: node.edges.iter().map(|edge| tree.branch(edge, 1)).collect(),
+            causes: Tree::of(self, at).below(at),
         })
     }
 }
 
 impl<'a> Tree<'a> {
-    fn branch(&mut self, edge: &'a Edge, depth: usize) -> Branch<'a> {
-        let next = edge.next.filter(|next| self.opened.insert(*next)).map(|next| &self.why.nodes[next]);
+    /// Breadth first, so the budget goes to what is nearest the top.
+    fn of(why: &'a Why, top: usize) -> Self {
+        let own = why.nodes[top].edges.len();
+        let (mut opened, mut budget) = (HashMap::default(), own + BREADTH);
+        let mut queue = VecDeque::from([(top, None, 0)]);
+        while let Some((at, place, depth)) = queue.pop_front() {
+            opened.entry(at).or_insert_with(|| {
+                let edges = &why.nodes[at].edges;
+                let shown = if depth < DEPTH { edges.len().min(budget) } else { 0 };
+                budget -= shown;
+                let onward = edges[..shown].iter().enumerate();
+                queue.extend(
+                    onward.filter_map(|(position, edge)| Some((edge.next?, Some((at, position)), depth + 1))),
+                );
+                Opening { place, shown }
+            });
+        }
+        Self { why, opened }
+    }
+
+    fn below(&self, at: usize) -> Vec<Branch<'a>> {
+        let (why, shown) = (self.why, self.opened[&at].shown);
+        let node = &why.nodes[at];
+        let branches =
+            node.edges[..shown].iter().enumerate().map(|(position, edge)| self.branch(edge, (at, position)));
+        let cut_off = if shown < node.edges.len() { &node.roots[..] } else { &[] };
+        let roots = cut_off.iter().rev().map(|&root| &why.roots[root].cause);
+        let deeper = roots.filter(|cause| cause.target.as_ref() != Some(&node.id)).take(BEYOND);
+        branches.chain(deeper.map(|cause| Branch::new(Link::Beyond, cause))).collect()
+    }
+
+    fn branch(&self, edge: &'a Edge, place: (usize, usize)) -> Branch<'a> {
+        let next = edge.next.filter(|next| self.opened[next].place == Some(place));
         Branch {
             role: edge.role.as_deref(),
             consequence: edge.weakness.as_deref(),
-            help: edge.help.as_deref().or_else(|| next?.help.as_deref()),
+            help: edge.help.as_deref().or_else(|| self.why.nodes[next?].help.as_deref()),
             alike: edge.alike,
-            causes: next.map(|next| self.below(next, depth)).unwrap_or_default(),
+            causes: next.map(|next| self.below(next)).unwrap_or_default(),
             ..Branch::new(edge.link, &edge.cause)
         }
-    }
-
-    fn below(&mut self, node: &'a Node, depth: usize) -> Vec<Branch<'a>> {
-        let mut branches = Vec::new();
-        for edge in &node.edges {
-            if depth >= DEPTH || self.budget == 0 {
-                let roots = node.roots.iter().rev().take(BEYOND).map(|&root| &self.why.roots[root].cause);
-                branches.extend(roots.map(|cause| Branch::new(Link::Beyond, cause)));
-                break;
-            }
-            self.budget -= 1;
-            branches.push(self.branch(edge, depth + 1));
-        }
-        branches
     }
 }

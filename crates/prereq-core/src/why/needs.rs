@@ -5,6 +5,7 @@ use foldhash::HashSet;
 use super::{Edge, Link, advice::Roles, walk::Walk};
 use crate::{
     Cause, Check, Code, GroupKind, Id, Object, Query, Target,
+    advice::field_at_fault,
     catalog::{Impact, Reference},
     outlook::{is_prerequisite, is_stored},
     readiness::State,
@@ -23,7 +24,7 @@ impl Walk<'_> {
         let (mut edges, mut seen, roles) = (Vec::new(), HashSet::default(), Roles::of(object));
         for reference in &references {
             let found = match &reference.need.target {
-                Target::Set(query) if query.kind == GroupKind::POD => self.pods(reference, query),
+                Target::Set(query) if query.kind == GroupKind::POD => self.pods(object, reference, query),
                 _ => self.targets(at, object, reference),
             };
             for mut edge in found {
@@ -40,7 +41,7 @@ impl Walk<'_> {
                         .as_deref()
                         .filter(|_| edge.link == Link::Needs)
                         .and_then(|field| roles.at(field));
-                    edge.cause.field = field_at_fault(reference, &edge.cause);
+                    edge.cause.field = field_at_fault(reference, &edge.cause).map(str::to_owned);
                     edges.push(edge);
                 }
             }
@@ -50,7 +51,7 @@ impl Walk<'_> {
 
     fn targets(&mut self, at: usize, holder: &Object, reference: &Reference) -> Vec<Edge> {
         let (need, view) = (&reference.need, self.outlook.world.view);
-        let causes = without_fields(need.judge(view));
+        let causes = without_fields(self.verdicts.judge(need, view));
         let present = need.target.ids().first().and_then(|_| need.target.resolve(view).ok());
         let present = present.map(|objects| objects[0].id().clone());
         let is_followed = reference.impact == Impact::Breaks && need.check != Check::Ready;
@@ -73,13 +74,13 @@ impl Walk<'_> {
             return Vec::new();
         }
         let is_searched = need.target.ids().iter().all(|id| self.outlook.search(id.kind(), id.namespace()));
-        let lasting = without_fields(need.judge(&self.outlook.forecast));
+        let lasting = without_fields(self.outlook.forecast.judge(need));
         if lasting.is_empty() {
             return self.promised(at, reference, causes);
         }
         let leaf = |cause: Cause| {
             if !is_stored(holder)
-                && let Some(doubt) = self.adviser.doubt(view, &cause)
+                && let Some(doubt) = self.adviser.doubt(&self.outlook.forecast, &cause)
             {
                 return Edge::new(Link::Needs, doubt);
             }
@@ -113,11 +114,10 @@ impl Walk<'_> {
     }
 
     /// Pods are explained by the workloads that make them, which are there even when no Pod is.
-    fn pods(&mut self, reference: &Reference, query: &Query) -> Vec<Edge> {
+    fn pods(&mut self, holder: &Object, reference: &Reference, query: &Query) -> Vec<Edge> {
         let (need, view, catalog) = (&reference.need, self.outlook.world.view, self.outlook.catalog);
-        let leaves =
-            |causes| without_fields(causes).into_iter().map(|cause| Edge::new(Link::Needs, cause)).collect();
-        let causes = need.judge(view);
+        let leaf = |cause| Edge::new(Link::Needs, cause);
+        let causes = without_fields(self.verdicts.judge(need, view));
         let has_ready_pod = || {
             view.spots(query, &|pod| catalog.assess(pod).state == State::Ready)
                 || view
@@ -129,12 +129,16 @@ impl Walk<'_> {
         }
         let is_unknown = causes.iter().any(Cause::is_unknown);
         if causes.iter().any(|cause| cause.code == Code::Loading) {
-            return leaves(causes);
+            return causes.into_iter().map(leaf).collect();
         }
-        let workloads = self.outlook.workloads(query);
-        let lasting = need.judge(&self.outlook.forecast);
+        let workloads = self.outlook.members(query);
+        let lasting = without_fields(self.outlook.forecast.judge(need));
         if !lasting.is_empty() {
-            return leaves(lasting);
+            let advised = |cause| Edge {
+                help: self.adviser.advise(&self.outlook.forecast, holder, reference, &cause),
+                ..leaf(cause)
+            };
+            return lasting.into_iter().map(advised).collect();
         }
         let selects = |id| {
             let edge = self.onward(Link::Selects, id);
@@ -159,12 +163,4 @@ impl Walk<'_> {
 /// Causes that differ only in the field that asked are the same cause.
 fn without_fields(causes: Vec<Cause>) -> Vec<Cause> {
     causes.into_iter().map(|cause| Cause { field: None, ..cause }).collect()
-}
-
-/// The field that names the key, port or section that is lacking, or else the one that names the target.
-fn field_at_fault(reference: &Reference, cause: &Cause) -> Option<String> {
-    let is_detail = matches!(cause.code, Code::MissingKey | Code::MissingPort | Code::MissingSection);
-    let mut details = reference.details.iter().filter(|_| is_detail);
-    let named = details.find(|(word, _)| cause.message.rsplit(' ').next() == Some(word));
-    named.map(|(_, field)| field).or(reference.need.field.as_ref()).cloned()
 }

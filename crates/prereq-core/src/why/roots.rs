@@ -1,16 +1,14 @@
 //! Decides which edges are causes, and which root causes hold each object.
 
 use foldhash::{HashMap, HashSet};
-use petgraph::{algo::kosaraju_scc, graphmap::DiGraphMap};
+use petgraph::{algo::kosaraju_scc, graph::NodeIndex};
 
-use super::{Edge, Link, Node};
+use super::{Edge, Link, Node, digraph};
 use crate::{Cause, Code, readiness::State};
 
 /// An object passes on this many root causes at most. Without a limit, many objects above one with many causes would
 /// take quadratic time.
 const KEPT: usize = 32;
-/// A cycle's message names this many objects at most.
-const NAMED: usize = 8;
 
 /// A cause with nothing behind it.
 pub(super) struct Root {
@@ -62,9 +60,11 @@ impl Roots {
 
 /// Gives each node its roots, and drops the edges that turn out to be no causes.
 pub(super) fn settle(nodes: &mut [Node]) -> Vec<Root> {
-    mark_cycles(nodes);
     let mut roots = Roots::default();
-    for component in components(nodes, |_, edge| edge.is_strong()) {
+    // Each component comes after all that it leads to.
+    for component in kosaraju_scc(&digraph(nodes, |_, edge| edge.is_strong())) {
+        let mut component: Vec<usize> = component.into_iter().map(NodeIndex::index).collect();
+        component.sort_unstable();
         let held_by = roots_of(&component, nodes, &mut roots);
         for at in component {
             nodes[at].roots.clone_from(&held_by);
@@ -91,22 +91,6 @@ pub(super) fn settle(nodes: &mut [Node]) -> Vec<Root> {
         }
     }
     roots.all
-}
-
-/// The strongly connected components by the edges that `counts`, each after all that it leads to.
-fn components(nodes: &[Node], counts: impl Fn(&Node, &Edge) -> bool) -> Vec<Vec<usize>> {
-    let mut graph = DiGraphMap::<usize, (), foldhash::fast::RandomState>::with_capacity(nodes.len(), 0);
-    for (at, node) in nodes.iter().enumerate() {
-        graph.add_node(at);
-        for next in node.edges.iter().filter(|edge| counts(node, edge)).filter_map(|edge| edge.next) {
-            graph.add_edge(at, next, ());
-        }
-    }
-    let mut components = kosaraju_scc(&graph);
-    for component in &mut components {
-        component.sort_unstable();
-    }
-    components
 }
 
 /// Whether `edge` is a root cause itself. That a provider has not delivered is only a remark on what is missing.
@@ -187,37 +171,4 @@ fn prune(edges: Vec<Edge>, holder: &Node, nodes: &[Node], all: &mut Roots) -> Ve
         kept.push(edge);
     }
     kept
-}
-
-/// Objects that wait for each other to be ready get a cause that says so.
-fn mark_cycles(nodes: &mut [Node]) {
-    // A missing object with several providers needs only one of them.
-    let waits = |node: &Node, edge: &Edge| {
-        edge.is_strong() && (edge.link == Link::Needs || (edge.link == Link::MadeBy && node.edges.len() == 1))
-    };
-    for component in components(nodes, waits) {
-        let step = |at: &usize| {
-            let onward =
-                nodes[*at].edges.iter().filter(|edge| waits(&nodes[*at], edge)).filter_map(|edge| edge.next);
-            onward.into_iter().find(|next| component.binary_search(next).is_ok())
-        };
-        if step(&component[0]).is_none() {
-            continue;
-        }
-        let mut seen = HashSet::default();
-        let start = std::iter::successors(Some(component[0]), step).find(|at| !seen.insert(*at));
-        let rest =
-            std::iter::successors(start.as_ref().and_then(step), step).take_while(|at| Some(*at) != start);
-        let path: Vec<usize> = start.into_iter().chain(rest).collect();
-        // An object may refer to what it makes itself.
-        if path.len() == 2 && path.iter().any(|&at| nodes[at].found.is_err()) {
-            continue;
-        }
-        let mut names: Vec<_> = path.iter().take(NAMED).map(|&at| nodes[at].id.to_string()).collect();
-        names.extend((path.len() > NAMED).then(|| format!("{} more", path.len() - NAMED)));
-        names.push(names[0].clone());
-        let cause = Cause::new(Code::Cycle, format!("a cycle: {}", names.join(" -> ")));
-        let last = path.iter().rfind(|&&at| nodes[at].found.is_ok()).expect("only what is present has needs");
-        nodes[*last].edges.push(Edge::new(Link::Needs, cause));
-    }
 }

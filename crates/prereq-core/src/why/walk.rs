@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{Edge, Link, Node, Why, advice::Adviser, reports::Reports, roots};
+use super::{Edge, Link, Node, Why, advice::Adviser, cycles, reports::Reports, roots};
 use crate::{
     Cause, Code, Id, Lookup, Object, Query, Scope, World,
+    need::Verdicts,
     outlook::{Outlook, is_stored},
     readiness::State,
 };
@@ -18,6 +19,8 @@ pub(super) struct Walk<'a> {
     pub(super) nodes: Vec<Node>,
     /// Whether each selector has a ready Pod.
     pub(super) served: HashMap<Query, bool>,
+    /// About the view, as opposed to the forecast.
+    pub(super) verdicts: Verdicts,
     index: HashMap<Id, usize>,
 }
 
@@ -34,6 +37,7 @@ impl<'a> Walk<'a> {
             reports: Reports::default(),
             nodes: Vec::new(),
             served: HashMap::default(),
+            verdicts: Verdicts::default(),
             index: HashMap::default(),
         };
         for id in subjects {
@@ -72,6 +76,7 @@ impl<'a> Walk<'a> {
             };
             at += 1;
         }
+        cycles::mark(&mut self.nodes, |id| self.outlook.forecast.is_made_early(id));
         let roots = roots::settle(&mut self.nodes);
         for &at in roots.iter().flat_map(|root| &root.objects) {
             self.explain_root(at);

@@ -1,15 +1,15 @@
 //! Finds resources whose gates wait for each other.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use petgraph::{algo::kosaraju_scc, graphmap::DiGraphMap};
-use prereq_core::{Cause, Code, Id};
+use prereq_core::{Cause, Code, Id, way_back};
 
 use super::{Engine, Key};
 
-/// The search for a way back to a resource ends here, so that one huge cycle costs linear time.
-const SEARCH_LIMIT: usize = 64;
+/// The search for a way back to a resource ends after this many waits, so that one huge cycle costs linear time.
+const SEARCH_LIMIT: usize = 128;
 
 #[derive(Default)]
 pub(super) struct Cycles {
@@ -69,25 +69,12 @@ impl Cycles {
             let is_peer = (id.kind(), id.namespace()) == (start.kind(), start.namespace());
             if is_peer { id.name().to_owned() } else { id.to_string() }
         };
-        let mut came_from: HashMap<&Id, &Id> = HashMap::default();
-        let mut frontier = VecDeque::from([start]);
-        while let Some(from) = frontier.pop_front().filter(|_| came_from.len() < SEARCH_LIMIT) {
-            for to in self.waits.get(from).into_iter().flatten() {
-                if !came_from.contains_key(to) {
-                    came_from.insert(to, from);
-                    frontier.push_back(to);
-                }
-            }
-        }
-        let mut path = vec![label(start)];
-        match came_from.get(start) {
-            Some(&last) => {
-                let back = std::iter::successors(Some(last), |id| (*id != start).then(|| came_from[id]));
-                path.extend(back.map(label));
-                path.reverse();
-            }
-            None => path.extend(["...".to_owned(), label(start)]),
-        }
+        let way = way_back(start, |from| self.waits.get(from).into_iter().flatten(), SEARCH_LIMIT);
+        let mut path: Vec<String> = way.map_or_else(
+            || vec![label(start), "...".to_owned()],
+            |members| members.into_iter().map(label).collect(),
+        );
+        path.push(label(start));
         Cause::new(Code::Cycle, format!("dependency cycle: {}", path.join(" -> ")))
     }
 }

@@ -84,6 +84,48 @@ fn a_cycle_is_named_and_stops_at_the_repeated_object() {
 }
 
 #[test]
+fn an_object_is_opened_at_its_shallowest_place() {
+    let objects = [
+        waiting("top", &["middle".into(), "shared".into()]),
+        waiting("middle", &["shared".into()]),
+        deployment("shared", &mounting("gone")),
+    ];
+    let answer = why(&["deploy/top", "-o", "json"], &objects).json();
+    let causes = &answer["objects"][0]["causes"];
+    assert_eq!(chain(&causes[0]), ["not-ready Deployment/shared"]);
+    assert_eq!(chain(&causes[1]), ["not-found Secret/gone"]);
+}
+
+#[test]
+fn its_advice_and_its_cycles_are_those_of_check() {
+    let reader = |key| {
+        let env = json!({"name": "A", "valueFrom": {"secretKeyRef": {"name": "db", "key": key}}});
+        deployment(key, &json!({"containers": [{"name": "main", "env": [env]}]}))
+    };
+    let provider = |name: &str, mounted| {
+        let mut provider = deployment(name, &mounting(mounted));
+        provider["metadata"]["annotations"] = json!({"prereq/provides": format!("Secret/{name}")});
+        provider
+    };
+    let objects = [
+        object("v1", "Secret", "db", json!({"stringData": {"password": "x"}})),
+        object("v1", "Service", "web", json!({"spec": {"selector": {"app": "tokne"}}})),
+        reader("pasword"),
+        reader("token"),
+        provider("a", "b"),
+        provider("b", "a"),
+        waiting("c", &["d".into()]),
+        waiting("d", &["c".into()]),
+    ];
+    for verb in ["check", "why"] {
+        (piped(verb, &[], &objects).says("did you mean `password`?").says("its keys: password"))
+            .says("did you mean `app=token`?")
+            .says("Deployment default/c -> Deployment default/d -> Deployment default/c")
+            .never_says("-> Secret");
+    }
+}
+
+#[test]
 fn a_deep_lattice_gives_a_bounded_answer_that_reaches_the_root() {
     let level = |depth: usize| [format!("a{depth}"), format!("b{depth}")];
     let pairs = (0..5000).flat_map(|depth| level(depth).map(|name| waiting(&name, &level(depth + 1))));
