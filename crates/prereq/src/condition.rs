@@ -67,11 +67,16 @@ impl Condition {
         let worst = causes.iter().find(|cause| cause.code.verdict() == verdict);
         let default = worst.map_or(self.name, |cause| cause.code.reason());
         let reason = self.reasons.map_or(default, |reasons| reasons(&causes));
+        let worst = worst.map(ToString::to_string);
         causes.sort_by_cached_key(ToString::to_string);
         causes.dedup();
 
         let mut lines = notes;
         lines.extend(causes.iter().map(ToString::to_string));
+        if lines.iter().map(|line| line.len() + "; ".len()).sum::<usize>() > MESSAGE_LIMIT {
+            // The cut must spare the cause that gave the reason.
+            lines.splice(..0, worst);
+        }
         let mut seen = BTreeSet::new();
         lines.retain(|line| seen.insert(line.clone()));
         let mut message = if lines.is_empty() { "OK".to_owned() } else { lines.join("; ") };
@@ -192,5 +197,7 @@ mod tests {
 
         let long = READY.judge(vec![cause(Code::NotFound, &"é".repeat(5000))], Vec::new()).message;
         assert!(long.len() <= MESSAGE_LIMIT && long.ends_with("é..."));
+        let causes = vec![cause(Code::NotFound, &"a".repeat(5000)), cause(Code::Invalid, "z")];
+        assert!(READY.judge(causes, Vec::new()).message.starts_with("z; aaa"));
     }
 }

@@ -20,7 +20,7 @@ use prereq_core::{Cause, Code, Id, Object};
 
 pub use self::{
     object::{Ref, valid_namespace},
-    output::Output,
+    output::{Output, named},
     set::Set,
 };
 pub(crate) use self::{

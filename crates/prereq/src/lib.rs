@@ -53,7 +53,7 @@ mod task;
 mod tracker;
 
 pub use condition::{Condition, Judged, READY, Report};
-pub use cx::{Cx, Held, Output, Ref, Result, Scoped, Set, valid_namespace};
+pub use cx::{Cx, Held, Output, Ref, Result, Scoped, Set, named, valid_namespace};
 pub use election::Election;
 pub use engine::Stats;
 pub use jiff::Timestamp;

@@ -71,6 +71,14 @@ impl<T> Read<T> {
         self.outcome().map(Result::ok)
     }
 
+    /// Like [`optional`](Self::optional), but only if `tolerated` holds for the code of every cause.
+    pub fn tolerate(self, tolerated: impl Fn(Code) -> bool) -> Read<Option<T>> {
+        self.outcome().and_then(|outcome| match outcome {
+            Err(causes) if !causes.iter().all(|cause| tolerated(cause.code)) => Read(Err(causes)),
+            other => Read::met(other.ok()),
+        })
+    }
+
     /// Gives the causes of an unmet need as a value, for a reconciler that acts on them. Unknown and invalid
     /// reads are still held.
     pub fn outcome(self) -> Read<Result<T, Vec<Cause>>> {
@@ -116,8 +124,8 @@ pub(crate) fn any_loading(causes: &[Cause]) -> bool {
     causes.iter().any(|cause| cause.code == Code::Loading)
 }
 
-/// One need or several: a [`Read`], an object (which must exist), an output (which must be written), or a
-/// tuple, `Vec` or `Option` of needs. Several needs are all judged, so that every unmet one is named at once.
+/// One need or several: a [`Read`], an object (which must exist), an output (which must be written), a
+/// `Result` with a cause, or a tuple, `Vec` or `Option` of needs. Several needs are all judged, so that every unmet one is named at once.
 pub trait Needs {
     /// What the needs give when all are met.
     type Value;
@@ -131,6 +139,14 @@ impl<T> Needs for Read<T> {
 
     fn read(self) -> Self {
         self
+    }
+}
+
+impl<T> Needs for Result<T, Cause> {
+    type Value = T;
+
+    fn read(self) -> Read<T> {
+        self.into()
     }
 }
 

@@ -97,8 +97,8 @@ fn own_fields(app: &App) -> Vec<Read<()>> {
 fn catalog(cx: &Cx, app: &App) -> Read<(Id, CatalogSpec)> {
     let name = &app.spec.catalog;
     let look_in = |namespace: &str| {
-        let spec = cx.object::<Catalog>(name).in_namespace(namespace).project(|catalog| catalog.spec);
-        spec.map(|spec| (Id::new(Catalog::group_kind(), Some(namespace), name), spec))
+        let catalog = cx.object::<Catalog>(name).in_namespace(namespace);
+        (catalog.id(), catalog.project(|catalog| catalog.spec)).read()
     };
     match app.spec.catalog_namespace.as_deref() {
         None | Some("") => Read::first(["default", "giantswarm"].into_iter().map(look_in)).explain(|_| {
@@ -117,11 +117,10 @@ fn repository((id, catalog): (Id, CatalogSpec)) -> Read<String> {
 fn dependencies(cx: &Cx, app: &App) -> Vec<Read<()>> {
     let names = app.annotations().get(DEPENDS_ON).into_iter().flat_map(|list| list.split(',')).map(str::trim);
     let deployed = |name: &str| {
-        let id = Id::new(App::group_kind(), cx.id().namespace(), name);
         let other = cx.object::<App>(name);
-        other
-            .exists()
-            .and_then(|()| other.ready().explain(|_| Cause::about(Code::NotReady, &id, "is not deployed")))
+        (other.id(), other.exists()).read().and_then(|(id, ())| {
+            other.ready().explain(|_| Cause::about(Code::NotReady, &id, "is not deployed"))
+        })
     };
     names.filter(|name| !name.is_empty() && *name != cx.id().name()).map(deployed).collect()
 }

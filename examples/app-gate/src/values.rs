@@ -37,10 +37,7 @@ pub fn merged(
             let output = id(kind, namespace, name);
             let text = render(base.into_iter().chain(own).flatten())
                 .ok_or_else(|| Cause::about(Code::Unsatisfied, &output, "would be larger than 1 MiB"));
-            cx.dynamic(output.kind(), name)
-                .in_namespace(namespace)
-                .available()
-                .and_then(|()| Read::from(text))
+            cx.dynamic(output.kind(), name).in_namespace(namespace).available().and_then(|()| text)
         })
     })
 }
@@ -78,7 +75,7 @@ fn source(cx: &Cx, kind: SourceKind, Reference { name, namespace }: &Reference) 
         }
     };
     let blame = |fault| Cause::about(Code::Unsatisfied, &id(kind, namespace, name), fault);
-    parsed.and_then(|parsed| Read::from(parsed.map_err(blame)))
+    parsed.and_then(|parsed| parsed.map_err(blame))
 }
 
 /// The maps in a source's only key. A fault is fixed text, since a parser's message may quote a Secret.

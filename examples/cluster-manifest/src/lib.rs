@@ -12,9 +12,9 @@ use k8s_openapi::{
     ByteString, api::core::v1::Secret,
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
-use kube::{CustomResourceExt, ResourceExt, core::ObjectMeta};
+use kube::{CustomResourceExt, ResourceExt};
 use prereq::{
-    Cause, Code, Condition, Cx, Needs, Operator, READY, Read, Reconciler, Result, SecretValue, Task,
+    Cause, Code, Condition, Cx, Needs, Operator, READY, Read, Reconciler, Result, SecretValue, Task, named,
 };
 use serde_json::{Value, json};
 
@@ -162,10 +162,7 @@ fn manifest(cx: &Cx, vmc: &Vmc, cluster: Registered) -> Result {
     let written = cx.apply(secret(&name, data));
 
     // An outage leaves it ready. A missing ID or an empty answer does not.
-    let not_refused = latest.outcome().and_then(|outcome| {
-        let refusal = outcome.err().into_iter().flatten().find(|cause| cause.code == Code::Unsatisfied);
-        refusal.map_or(Read::met(()), Read::held)
-    });
+    let not_refused = latest.tolerate(|code| code != Code::Unsatisfied);
     cx.require(READY, (written, not_refused))?;
     cx.note(READY, if part.is_some() { "Ready" } else { "Ready, without the Rancher part" });
     Ok(())
@@ -208,7 +205,7 @@ fn ca(cx: &Cx, vmc: &Vmc, cluster: Registered) -> Result {
 fn secret<'a>(name: &str, data: impl IntoIterator<Item = (&'a str, impl Into<Vec<u8>>)>) -> Secret {
     let data = data.into_iter().map(|(key, value)| (key.to_owned(), ByteString(value.into())));
     Secret {
-        metadata: ObjectMeta { name: Some(name.to_owned()), ..ObjectMeta::default() },
+        metadata: named(name),
         type_: Some("Opaque".to_owned()),
         data: Some(data.collect()),
         ..Secret::default()

@@ -142,12 +142,9 @@ fn latest_request(cx: &Cx, certificate: &Output<Certificate>) -> Read<Option<()>
         let revision = request.annotations().get(REVISION).and_then(|text| text.parse::<u64>().ok());
         Some((revision, request.creation_timestamp(), request.name_any()))
     };
-    certificate
-        .project(|stored| stored.uid().unwrap_or_default())
-        .and_then(|uid| cx.list::<CertificateRequest>().owned_by(&uid).project(rank))
-        .and_then(|all| {
-            all.into_iter().max().map(|(.., name)| cx.object::<CertificateRequest>(&name).ready())
-        })
+    certificate.uid().and_then(|uid| cx.list::<CertificateRequest>().owned_by(&uid).project(rank)).and_then(
+        |all| all.into_iter().max().map(|(.., name)| cx.object::<CertificateRequest>(&name).ready()),
+    )
 }
 
 /// The reason of a condition that is not true: that of the first cause, but a conflict comes last.

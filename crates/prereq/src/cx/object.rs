@@ -118,7 +118,8 @@ impl<K> Ref<'_, K> {
         self.track(move |object| Read::unless(check.judge(object)))
     }
 
-    pub(super) fn id(&self) -> Result<Id, Cause> {
+    /// Which object this is, for wording a cause. It says nothing about whether that exists.
+    pub fn id(&self) -> Result<Id, Cause> {
         let kind = self.kind.kind();
         let namespace = self.namespace.as_deref();
         let invalid = |fault: String| Err(Cause::new(Code::Invalid, fault));

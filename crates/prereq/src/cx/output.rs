@@ -2,6 +2,7 @@
 
 use std::{marker::PhantomData, sync::Arc};
 
+use kube::core::ObjectMeta;
 use prereq_core::{Cause, Code, Digest, GroupKind, Id, Lookup, OWNER_LABEL, Object, Selector, View};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -74,6 +75,11 @@ impl<K: Kind> Output<'_, K> {
         test: impl Fn(K) -> Result<T, String> + Send + 'static,
     ) -> Read<T> {
         self.then(|stored| stored.passes(test))
+    }
+
+    /// The UID of the stored object, for finding what it [owns](crate::Set::owned_by).
+    pub fn uid(&self) -> Read<String> {
+        self.then(|stored| stored.track(|object| Read::met(object.uid().to_owned())))
     }
 
     /// The resource version of the stored object.
@@ -287,6 +293,11 @@ impl Cx<'_> {
         let all: Vec<_> = self.world.operator.outputs.iter().map(of_kind).collect();
         all.read().map(|kinds| kinds.into_iter().flatten().flatten().collect())
     }
+}
+
+/// The metadata of an output that needs nothing but a name.
+pub fn named(name: impl Into<String>) -> ObjectMeta {
+    ObjectMeta { name: Some(name.into()), ..ObjectMeta::default() }
 }
 
 /// All that decides whether a stored output needs a write: its identity, its owner, and our fields.

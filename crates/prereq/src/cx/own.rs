@@ -45,3 +45,36 @@ impl Cx<'_> {
         fields::patched_fields(self.owner())["f:spec"].get(format!("f:{field}")).is_some()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::Service;
+    use prereq_core::{GroupKind, Id};
+    use serde_json::json;
+
+    use crate::{Operator, Plan, Read};
+
+    #[test]
+    fn a_default_is_told_from_the_same_value_given_by_the_user() {
+        let operator = Operator::new("defaults").reconcile(|cx, service: &Service| {
+            if service.spec.as_ref().is_none_or(|spec| spec.type_.is_none()) {
+                cx.set_spec("type", Read::met("ClusterIP"));
+            }
+            cx.set_status("isDefault", Read::met(cx.has_set_spec("type")));
+            Ok(())
+        });
+        let mut plan = Plan::new(operator);
+        for (name, spec, is_default) in
+            [("bare", json!({}), true), ("given", json!({"type": "ClusterIP"}), false)]
+        {
+            let service =
+                json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec});
+            plan.apply(&service.to_string()).unwrap().settle().unwrap().restart().settle().unwrap();
+            let stored = plan.object(&Id::new(GroupKind::of("", "Service"), Some("default"), name)).unwrap();
+            assert_eq!(
+                (&stored["spec"]["type"], &stored["status"]["isDefault"]),
+                (&json!("ClusterIP"), &json!(is_default))
+            );
+        }
+    }
+}

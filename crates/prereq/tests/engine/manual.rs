@@ -10,7 +10,7 @@ use k8s_openapi::api::{
     apps::v1::Deployment,
     core::v1::{ConfigMap, Secret},
 };
-use kube::{CustomResource, CustomResourceExt, ResourceExt, core::ObjectMeta};
+use kube::{CustomResource, CustomResourceExt, ResourceExt};
 use prereq::{Condition, Cx, Kind, Operator, Plan, Reconciler, Result, SecretValue, Task};
 use serde_json::json;
 
@@ -34,8 +34,11 @@ fn configure(cx: &Cx, site: &Site) -> Result {
 
     let mut data = theme.flatten().unwrap_or_default();
     data.insert("host".to_owned(), site.spec.host.clone());
-    let metadata = ObjectMeta { name: Some(site.name_any()), ..ObjectMeta::default() };
-    cx.apply(ConfigMap { metadata, data: Some(data), ..ConfigMap::default() });
+    cx.apply(ConfigMap {
+        metadata: prereq::named(site.name_any()),
+        data: Some(data),
+        ..ConfigMap::default()
+    });
     Ok(())
 }
 

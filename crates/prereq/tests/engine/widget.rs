@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube::{CustomResource, ResourceExt, core::ObjectMeta};
-use prereq::{Condition, Cx, GroupKind, Operator, Reconciler, Result, Selector, Timestamp};
+use kube::{CustomResource, ResourceExt};
+use prereq::{Condition, Cx, GroupKind, Operator, Reconciler, Result, Selector, Timestamp, named};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -106,10 +106,6 @@ fn reconcile(cx: &Cx, widget: &Widget) -> Result {
         cx.apply(config_map(format!("{name}-{index}"), ""));
     }
     Ok(())
-}
-
-fn named(name: String) -> ObjectMeta {
-    ObjectMeta { name: Some(name), ..ObjectMeta::default() }
 }
 
 pub fn config_map(name: String, value: &str) -> ConfigMap {
