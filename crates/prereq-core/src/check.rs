@@ -32,7 +32,7 @@ use foldhash::{HashMap, HashSet};
 
 pub use self::{
     finding::{Finding, Report, Severity},
-    subject::IGNORE,
+    subject::{IGNORE, ignored, is_copy, needs_nothing},
 };
 use self::{judge::Judge, subject::Subject};
 use crate::{Catalog, Code, Files, GroupKind, Id, Object, Query, Scope, View, catalog::Forecast};
@@ -127,8 +127,22 @@ impl<'a, V: View + Sync + ?Sized> Checker<'a, V> {
         Judge::new(self, &forecast, &input).all(&subjects)
     }
 
-    /// The objects outside `input` whose kinds make what `report` misses, in the namespaces where it does.
+    /// The objects outside `input` that may make what `report` misses.
     fn stored_providers(&self, report: &Report, input: &[&Object]) -> Vec<Arc<Object>> {
+        let mut known: HashSet<Id> = input.iter().map(|object| object.id().clone()).collect();
+        let mut providers = match self.view.indexes() {
+            Some(index) => {
+                let references = input.iter().flat_map(|object| self.catalog.references(object));
+                references.flat_map(|reference| index.providers(&reference.need.target)).collect()
+            }
+            None => self.listed_providers(report),
+        };
+        providers.retain(|object| known.insert(object.id().clone()));
+        providers
+    }
+
+    /// The objects whose kinds make what `report` misses, in the namespaces where it does.
+    fn listed_providers(&self, report: &Report) -> Vec<Arc<Object>> {
         let mut missing: BTreeMap<GroupKind, BTreeSet<Option<&str>>> = BTreeMap::new();
         for finding in report.findings.iter().filter(|finding| could_be_provided(finding)) {
             let kind = finding.target.as_ref().map_or(GroupKind::POD, |id| id.kind().clone());
@@ -147,8 +161,7 @@ impl<'a, V: View + Sync + ?Sized> Checker<'a, V> {
         let listed = areas
             .into_iter()
             .filter_map(|(kind, namespace)| self.view.select(&Query::new(kind, namespace)).ok());
-        let mut known: HashSet<Id> = input.iter().map(|object| object.id().clone()).collect();
-        listed.flatten().filter(|object| known.insert(object.id().clone())).collect()
+        listed.flatten().collect()
     }
 }
 

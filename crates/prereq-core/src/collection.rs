@@ -6,8 +6,9 @@ use std::{
 };
 
 use foldhash::HashMap;
+use smol_str::SmolStr;
 
-use crate::{Anchor, Id, Object, Query};
+use crate::{Anchor, Id, Object, Query, suggest::Names};
 
 /// Counting an anchor's objects in one namespace stops here. Beyond it, their number in all namespaces decides.
 const CROWDED: usize = 32;
@@ -18,6 +19,8 @@ pub struct Collection {
     objects: HashMap<Id, Arc<Object>>,
     /// Built by the first query, since most kinds are only read by name.
     index: OnceLock<Index>,
+    /// By namespace. Built by the first search for a near name.
+    names: OnceLock<HashMap<SmolStr, Names>>,
 }
 
 #[derive(Debug, Default)]
@@ -53,7 +56,10 @@ impl Collection {
 
     /// Stores `object`, and returns the one that it replaces.
     pub fn insert(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
-        let old = self.remove(object.id());
+        let old = self.take(object.id());
+        if old.is_none() {
+            self.set_name(object.id(), true);
+        }
         if let Some(index) = self.index.get_mut() {
             index.add(&object);
         }
@@ -63,6 +69,34 @@ impl Collection {
 
     /// Takes an object out.
     pub fn remove(&mut self, id: &Id) -> Option<Arc<Object>> {
+        self.take(id).inspect(|_| self.set_name(id, false))
+    }
+
+    fn set_name(&mut self, id: &Id, is_member: bool) {
+        let (Some(all), namespace) = (self.names.get_mut(), id.namespace().unwrap_or_default()) else {
+            return;
+        };
+        let names = all.entry(namespace.into()).or_default();
+        names.set(id.name(), is_member);
+        if names.is_empty() {
+            all.remove(namespace);
+        }
+    }
+
+    /// The object of the same namespace that `missing` is most likely a slip for.
+    pub fn near_name(&self, missing: &Id) -> Option<Id> {
+        let all = self.names.get_or_init(|| {
+            let mut names: HashMap<&str, Vec<&str>> = HashMap::default();
+            for id in self.objects.keys() {
+                names.entry(id.namespace().unwrap_or_default()).or_default().push(id.name());
+            }
+            names.into_iter().map(|(namespace, names)| (namespace.into(), Names::from_iter(names))).collect()
+        });
+        let name = all.get(missing.namespace().unwrap_or_default())?.nearest(missing.name())?;
+        Some(Id::new(missing.kind().clone(), missing.namespace(), name))
+    }
+
+    fn take(&mut self, id: &Id) -> Option<Arc<Object>> {
         let old = self.objects.remove(id)?;
         if let Some(index) = self.index.get_mut() {
             index.remove(&old);
@@ -130,6 +164,20 @@ mod tests {
         Arc::new(
             Object::from_value(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata})).unwrap(),
         )
+    }
+
+    #[test]
+    fn near_names_follow_objects_that_come_and_go_and_stay_in_their_namespace() {
+        let mut pods = Collection::default();
+        pods.insert(pod("b", "database", "db"));
+        let near = |pods: &Collection| pods.near_name(pod("a", "databsae", "db").id());
+        assert_eq!(near(&pods), None);
+        let meant = pod("a", "database", "db");
+        pods.insert(Arc::clone(&meant));
+        pods.insert(pod("a", "database", "web"));
+        assert_eq!(near(&pods).as_ref(), Some(meant.id()));
+        pods.remove(meant.id());
+        assert_eq!(near(&pods), None);
     }
 
     #[test]

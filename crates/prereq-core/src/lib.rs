@@ -42,4 +42,4 @@ pub use outlook::{World, is_stored};
 pub use overlay::Overlay;
 pub use query::{Anchor, Query};
 pub use selector::{Labels, Selector, SelectorError};
-pub use view::{Lookup, View};
+pub use view::{Index, Lookup, View};

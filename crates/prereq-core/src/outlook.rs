@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use smol_str::SmolStr;
 
 use crate::{
-    Catalog, Cause, Code, GroupKind, Id, Lookup, Object, Query, Scope, View,
+    Catalog, Cause, Code, GroupKind, Id, Lookup, Object, Query, Scope, Target, View,
     catalog::{Forecast, Reference},
 };
 
@@ -131,8 +131,19 @@ impl<'a> Outlook<'a> {
         })
     }
 
-    /// Brings into the forecast whatever may make a `kind` in `namespace`. False while some of that is still loading.
-    pub(crate) fn search(&mut self, kind: &GroupKind, namespace: Option<&str>) -> bool {
+    /// Brings into the forecast whatever may make `target`. False while some of that is still loading.
+    pub(crate) fn search(&mut self, target: &Target) -> bool {
+        match (self.world.view.indexes(), target) {
+            (Some(index), _) => {
+                index.providers(target).iter().for_each(|provider| self.add(provider));
+                true
+            }
+            (None, Target::Set(query)) => self.search_kind(&query.kind, query.namespace.as_deref()),
+            (None, _) => target.ids().iter().all(|id| self.search_kind(id.kind(), id.namespace())),
+        }
+    }
+
+    fn search_kind(&mut self, kind: &GroupKind, namespace: Option<&str>) -> bool {
         let key = (kind.clone(), namespace.map(SmolStr::new));
         if let Some(&is_complete) = self.searches.get(&key).or((!self.world.is_live).then_some(&true)) {
             return is_complete;
@@ -155,7 +166,7 @@ impl<'a> Outlook<'a> {
 
     /// The objects that will make `id`. One that leaves the work to a child is left out.
     pub(crate) fn providers(&mut self, id: &Id) -> Vec<Arc<Object>> {
-        self.search(id.kind(), id.namespace());
+        self.search(&Target::Object(id.clone()));
         let mut ids: Vec<&Id> = self.forecast.providers(id).iter().map(|(provider, _)| provider).collect();
         ids.truncate(SELECTED);
         ids.sort();
@@ -172,7 +183,7 @@ impl<'a> Outlook<'a> {
         }
         let (mut found, mut limit) = (Vec::new(), MEMBERS);
         if query.kind == GroupKind::POD {
-            self.search(&GroupKind::POD, query.namespace.as_deref());
+            self.search(&Target::Set(query.clone()));
             limit = SELECTED;
             found.extend(self.forecast.makers_of(query).take(limit).cloned());
         }

@@ -6,7 +6,7 @@ use foldhash::quality::RandomState;
 use smol_str::SmolStr;
 
 use crate::{
-    Cause, Code, GroupKind, Object, Selector,
+    Cause, Code, GroupKind, Labels, Object, Selector,
     selector::{Requirement, Test},
 };
 
@@ -89,9 +89,12 @@ impl Anchor {
 
     /// Every anchor of `object`.
     pub fn all_of(object: &Object) -> impl Iterator<Item = Self> {
-        let labels =
-            object.labels().iter().flat_map(|(key, value)| [Self::label(key, value), Self::key(key)]);
-        labels.chain(object.owners().iter().map(|owner| Self::owner(owner.uid()))).chain([Self::ANY])
+        Self::of_labels(object.labels()).chain(object.owners().iter().map(|owner| Self::owner(owner.uid())))
+    }
+
+    /// Every anchor of an object with these labels and no owner.
+    pub fn of_labels(labels: &Labels) -> impl Iterator<Item = Self> {
+        labels.iter().flat_map(|(key, value)| [Self::label(key, value), Self::key(key)]).chain([Self::ANY])
     }
 
     fn label(key: &str, value: &str) -> Self {

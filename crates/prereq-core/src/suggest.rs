@@ -90,6 +90,9 @@ impl<'a, V: View + ?Sized> Suggester<'a, V> {
 
     /// The best suggestion for an object that is `missing`.
     pub fn suggest(&self, missing: &Id) -> Option<Suggestion> {
+        if let Some(index) = self.view.indexes() {
+            return index.suggest(missing);
+        }
         (self.near_name(missing).map(Suggestion::NearName))
             .or_else(|| self.sibling_kind(missing).map(Suggestion::SiblingKind))
             .or_else(|| self.other_namespace(missing).map(Suggestion::OtherNamespace))

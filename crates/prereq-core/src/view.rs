@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use crate::{Catalog, Cause, Check, GroupKind, Id, Key, Object, Query};
+use crate::{Catalog, Cause, Check, GroupKind, Id, Key, Object, Query, Target, suggest::Suggestion};
 
 /// The objects that needs are judged against: a set of files, a live cache, or one laid over the other.
 pub trait View {
@@ -39,6 +39,23 @@ pub trait View {
     /// Whether `check` is taken as passed because `object` does not show yet what it asks about.
     fn assumes(&self, _check: &Check, _object: &Object) -> bool {
         false
+    }
+
+    /// The indexes that the view keeps, if it does. Without them, whole kinds are listed to find a provider or a near
+    /// name, which suits a view that is asked about everything once.
+    fn indexes(&self) -> Option<&dyn Index> {
+        None
+    }
+}
+
+/// What a view that lives long, and is asked about one object at a time, can find without listing a kind.
+pub trait Index {
+    /// The objects that say they will make `target`; for a set of Pods, those with a template that matches.
+    fn providers(&self, target: &Target) -> Vec<Arc<Object>>;
+
+    /// What may have been meant by an object that is `missing`.
+    fn suggest(&self, _missing: &Id) -> Option<Suggestion> {
+        None
     }
 }
 

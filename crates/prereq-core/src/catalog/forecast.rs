@@ -12,7 +12,7 @@ use smol_str::SmolStr;
 
 use super::{Catalog, PROVIDES, PodTemplate, Provision};
 use crate::{
-    Cause, Check, Collection, GroupKind, Id, Key, Lookup, Need, Object, Query, View, need::Verdicts,
+    Cause, Check, Collection, GroupKind, Id, Index, Key, Lookup, Need, Object, Query, View, need::Verdicts,
 };
 
 /// The `apiVersion`s of stand-ins, which no API server would accept: one whose content is known, and one not.
@@ -83,15 +83,7 @@ impl<'a, V: View + ?Sized> Forecast<'a, V> {
         if self.provided.is_empty() {
             return Vec::new();
         }
-        let numbered = id.name().rsplit_once('-').filter(|(_, ordinal)| ordinal.parse::<u32>().is_ok());
-        let patterns = [
-            Some(id.clone()),
-            id.namespace()
-                .filter(|namespace| *namespace != "*")
-                .map(|_| Id::new(id.kind().clone(), Some("*"), id.name())),
-            numbered.map(|(stem, _)| Id::new(id.kind().clone(), id.namespace(), &format!("{stem}-*"))),
-        ];
-        patterns.iter().flatten().filter_map(|pattern| self.provided.get(pattern)).flatten().collect()
+        Provision::patterns(id).filter_map(|pattern| self.provided.get(&pattern)).flatten().collect()
     }
 
     /// Whether a provider may make `id` before it works itself, as workloads and declared providers may.
@@ -226,6 +218,10 @@ impl<V: View + ?Sized> View for Forecast<'_, V> {
 
     fn catalog(&self) -> &Catalog {
         self.catalog
+    }
+
+    fn indexes(&self) -> Option<&dyn Index> {
+        self.view.indexes()
     }
 
     fn assumes(&self, check: &Check, object: &Object) -> bool {

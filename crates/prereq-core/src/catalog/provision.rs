@@ -20,6 +20,21 @@ pub struct Provision {
     pub field: String,
 }
 
+impl Provision {
+    /// The [ids](Self::id) that a provision of `id` may have.
+    pub fn patterns(id: &Id) -> impl Iterator<Item = Id> + use<> {
+        let numbered = id.name().rsplit_once('-').filter(|(_, ordinal)| ordinal.parse::<u32>().is_ok());
+        let patterns = [
+            Some(id.clone()),
+            id.namespace()
+                .filter(|namespace| *namespace != "*")
+                .map(|_| Id::new(id.kind().clone(), Some("*"), id.name())),
+            numbered.map(|(stem, _)| Id::new(id.kind().clone(), id.namespace(), &format!("{stem}-*"))),
+        ];
+        patterns.into_iter().flatten()
+    }
+}
+
 /// The Pods that an object will make.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PodTemplate {

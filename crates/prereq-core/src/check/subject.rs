@@ -17,6 +17,7 @@ pub const IGNORE: &str = "prereq/ignore";
 const JOB: GroupKind = GroupKind::of("batch", "Job");
 
 static ANNOTATIONS: LazyLock<Shape> = LazyLock::new(|| Shape::default().with(&["metadata.annotations"]));
+static OWNERS: LazyLock<Shape> = LazyLock::new(|| Shape::default().with(&["metadata.ownerReferences"]));
 
 /// An object to check, and its index among those that were given.
 #[derive(Clone, Copy)]
@@ -35,11 +36,25 @@ pub(super) fn worth_checking<'o>(catalog: &Catalog, objects: &[&'o Object]) -> V
         owner.is_some_and(|owner| catalog.children(owner).contains(object.id().kind()))
     };
     let all = objects.iter().enumerate().map(|(position, object)| Subject { position, object });
-    all.filter(|Subject { object, .. }| !(object.is_terminating() || has_ended(object) || is_copy(object)))
-        .collect()
+    all.filter(|Subject { object, .. }| !(needs_nothing(object) || is_copy(object))).collect()
 }
 
-fn has_ended(object: &Object) -> bool {
+/// Whether a controller has made `object` from something that `catalog` judges itself, by its owner reference alone.
+pub fn is_copy(catalog: &Catalog, object: &Object) -> bool {
+    let makes_it = |owner: &serde_json::Value| {
+        let text = |field: &str| owner[field].as_str().unwrap_or_default();
+        let kind = GroupKind::from_api_version(text("apiVersion"), text("kind"));
+        owner["controller"] == true && catalog.children(&kind).contains(object.id().kind())
+    };
+    object.controller().is_some()
+        && items(&OWNERS.read(object.json())["metadata"]["ownerReferences"]).iter().any(makes_it)
+}
+
+/// Whether `object` is being deleted, or is a stored Pod or Job that has ended.
+pub fn needs_nothing(object: &Object) -> bool {
+    if object.is_terminating() {
+        return true;
+    }
     if object.uid().is_empty() || ![GroupKind::POD, JOB].contains(object.id().kind()) {
         return false;
     }
@@ -62,14 +77,23 @@ impl Subject<'_> {
     }
 }
 
-/// The `findings` of `object` that it does not ignore, and one for each word in that list that is no code.
-fn without_ignored(object: &Object, mut findings: Vec<Finding>) -> Report {
-    if findings.is_empty() || !object.json().contains(IGNORE) {
-        return Report { findings, ..Report::default() };
+/// The words in the [`IGNORE`] annotation of `object`.
+pub fn ignored(object: &Object) -> Vec<String> {
+    if !object.json().contains(IGNORE) {
+        return Vec::new();
     }
     let tree = ANNOTATIONS.read(object.json());
     let list = tree["metadata"]["annotations"][IGNORE].as_str().unwrap_or_default();
-    let words: Vec<&str> = list.split(',').map(str::trim).filter(|word| !word.is_empty()).collect();
+    list.split(',').map(str::trim).filter(|word| !word.is_empty()).map(str::to_owned).collect()
+}
+
+/// The `findings` of `object` that it does not ignore, and one for each word in that list that is no code.
+fn without_ignored(object: &Object, mut findings: Vec<Finding>) -> Report {
+    if findings.is_empty() {
+        return Report::default();
+    }
+    let words = ignored(object);
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
     let before = findings.len();
     findings.retain(|finding| !words.contains(&finding.code.as_str()));
     let ignored = before - findings.len();

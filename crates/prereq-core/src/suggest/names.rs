@@ -1,5 +1,7 @@
 //! Which names are slips of the hand for which.
 
+use std::cmp::Ordering;
+
 use smol_str::SmolStr;
 
 /// How many names on each side of the wanted one are compared with it, in each order.
@@ -25,11 +27,10 @@ pub struct Names {
 impl<'a> FromIterator<&'a str> for Names {
     fn from_iter<I: IntoIterator<Item = &'a str>>(names: I) -> Self {
         let mut by_start: Vec<SmolStr> = names.into_iter().map(SmolStr::new).collect();
-        by_start.sort_unstable();
+        by_start.sort_unstable_by(|a, b| from_start(a, b));
         by_start.dedup();
-        by_start.sort_by(|a, b| folded(a).cmp(folded(b)));
         let mut by_end = by_start.clone();
-        by_end.sort_by(|a, b| folded(a).rev().cmp(folded(b).rev()));
+        by_end.sort_unstable_by(|a, b| from_end(a, b));
         Self { by_start, by_end }
     }
 }
@@ -47,9 +48,20 @@ impl Names {
 
     /// Whether exactly this name is among them.
     pub fn contains(&self, name: &str) -> bool {
-        self.by_start
-            .binary_search_by(|own| folded(own).cmp(folded(name)).then(own.as_str().cmp(name)))
-            .is_ok()
+        self.by_start.binary_search_by(|own| from_start(own, name)).is_ok()
+    }
+
+    /// Adds or removes a name.
+    pub(crate) fn set(&mut self, name: &str, is_member: bool) {
+        let set = |names: &mut Vec<SmolStr>, order: fn(&str, &str) -> Ordering| match names
+            .binary_search_by(|own| order(own, name))
+        {
+            Err(place) if is_member => names.insert(place, name.into()),
+            Ok(place) if !is_member => drop(names.remove(place)),
+            _ => {}
+        };
+        set(&mut self.by_start, from_start);
+        set(&mut self.by_end, from_end);
     }
 
     /// The name that `wanted` is most likely a slip for.
@@ -62,6 +74,14 @@ impl Names {
             .chain(&self.by_end[around(&self.by_end, end)]);
         nearest(wanted, neighbours.map(SmolStr::as_str))
     }
+}
+
+fn from_start(a: &str, b: &str) -> Ordering {
+    folded(a).cmp(folded(b)).then_with(|| a.cmp(b))
+}
+
+fn from_end(a: &str, b: &str) -> Ordering {
+    folded(a).rev().cmp(folded(b).rev()).then_with(|| a.cmp(b))
 }
 
 /// Neither case nor the choice of separator tells two names apart.

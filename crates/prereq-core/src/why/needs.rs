@@ -73,7 +73,7 @@ impl Walk<'_> {
         if present.is_none() && self.outlook.is_supplied_elsewhere(holder, reference) {
             return Vec::new();
         }
-        let is_searched = need.target.ids().iter().all(|id| self.outlook.search(id.kind(), id.namespace()));
+        let is_searched = need.target.ids().is_empty() || self.outlook.search(&need.target);
         let lasting = without_fields(self.outlook.forecast.judge(need));
         if lasting.is_empty() {
             return self.promised(at, reference, causes);
