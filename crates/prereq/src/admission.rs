@@ -17,6 +17,10 @@ use tokio_rustls::TlsAcceptor;
 
 pub use self::review::{Answer, Review};
 use crate::http::{Response, SLOW, response, serve, text};
+pub use crate::{
+    engine::{Cached, Inspection},
+    live::Inspector,
+};
 
 /// A review holds two revisions of an object, and the API server accepts up to 3 MiB for each.
 const BODY_LIMIT: usize = 7 << 20;

@@ -10,6 +10,7 @@ mod secret;
 mod set;
 mod task;
 mod time;
+mod view;
 
 use std::{
     cell::RefCell,
@@ -22,6 +23,7 @@ pub use self::{
     object::{Ref, valid_namespace},
     output::{Output, named},
     set::Set,
+    view::Tracked,
 };
 pub(crate) use self::{
     output::{owned_digest, scope_of},
@@ -151,7 +153,7 @@ impl<'a> Cx<'a> {
         mistake.map_or(causes, |mistake| vec![Cause::new(Code::ReconcilerFailed, mistake)])
     }
 
-    /// Makes `read` what the run comes to, for an observer.
+    /// Makes `read` what the run comes to, for an observer or a monitor.
     pub(crate) fn answer<T: 'static>(&self, read: Read<T>) -> Result {
         let value = self.require(READY, read)?;
         self.run.borrow_mut().answer = Some(Box::new(value));

@@ -14,9 +14,13 @@ mod edges;
 mod fetches;
 mod finalize;
 mod ingest;
+#[cfg(feature = "server")]
+mod inspection;
 mod metrics;
+mod monitors;
 mod parts;
 mod protocol;
+mod providers;
 mod queue;
 mod reconcile;
 mod resource;
@@ -28,23 +32,27 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 use prereq_core::{Cause, Id};
 
+#[cfg(feature = "server")]
+pub use self::inspection::{Cached, Inspection};
 pub(crate) use self::{
     cache::{Cache, Change, Health, Store},
     calls::{Calls, Results},
     edges::{Edge, Subject},
     fetches::Fetches,
+    monitors::Warning,
     parts::{Contribution, Delivery, Parts, Share},
     protocol::{
         Effect, Failure, Fetched, Input, Op, Timer, Transition, Watch, WatchEvent, WatchId, Write, Written,
         backoff,
     },
+    providers::Product,
     resource::{Key, Resource, Standing},
     shards::Shard,
     writer::finalizers_content,
 };
 use self::{
-    clock::Clock, cycles::Cycles, edges::Edges, metrics::Totals, queue::Queue, status::Schemas,
-    writer::InFlight,
+    clock::Clock, cycles::Cycles, edges::Edges, metrics::Totals, monitors::Monitors, queue::Queue,
+    status::Schemas, writer::InFlight,
 };
 use crate::{Operator, Report, cx::World};
 
@@ -86,6 +94,7 @@ pub(crate) struct Engine {
     fetches: Fetches,
     parts: Parts,
     cycles: Cycles,
+    monitors: Monitors,
     schemas: Schemas,
     queue: Queue,
     resources: HashMap<Key, Box<Resource>>,
@@ -106,15 +115,19 @@ impl Engine {
         for api in operator.pinned() {
             cache.pin(api, &mut effects);
         }
-        Self {
+        for api in operator.monitored() {
+            cache.monitor(&api.kind, &mut effects);
+        }
+        let mut engine = Self {
             clock: Clock::at(now),
-            leads: operator.election.as_ref().map_or(vec![true], |election| vec![false; election.shards]),
+            leads: vec![false; operator.election.as_ref().map_or(1, |election| election.shards)],
             calls: Calls::default(),
             cache,
             edges: Edges::default(),
             fetches: Fetches::default(),
             parts: Parts::default(),
             cycles: Cycles::default(),
+            monitors: Monitors::default(),
             schemas: Schemas::default(),
             queue: Queue::default(),
             resources: HashMap::default(),
@@ -126,7 +139,9 @@ impl Engine {
             reports: None,
             totals: Totals::new(operator.reconcilers.len()),
             operator,
-        }
+        };
+        engine.set_leading(0, engine.operator.election.is_none());
+        engine
     }
 
     pub(crate) fn keeping_reports(self) -> Self {
@@ -148,6 +163,7 @@ impl Engine {
             Input::Fetched(subject, result) => self.on_fetched(&subject, result),
             Input::Written(key, results) => self.on_written(key, results),
             Input::Answered(call, result) => self.on_answer(&call, result),
+            Input::Recalled(shard, warnings) => self.on_recalled(shard, warnings),
             Input::Timer(Timer::RetryWrite(key, id)) => self.on_retry_write(key, &id),
             Input::Timer(Timer::RetryFetch(subject)) => self.on_retry_fetch(subject),
             Input::Timer(Timer::Sweep) => self.on_sweep(),

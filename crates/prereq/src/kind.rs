@@ -2,8 +2,11 @@
 
 use std::{any::TypeId, borrow::Cow};
 
-use kube::{Resource, core::NamespaceResourceScope};
-use prereq_core::{Cause, Code, GroupKind, Id};
+use kube::{
+    Resource,
+    core::{ApiResource, GroupVersionKind, NamespaceResourceScope},
+};
+use prereq_core::{Catalog, Cause, Code, GroupKind, Id, Scope};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use smol_str::SmolStr;
@@ -44,6 +47,14 @@ impl Api {
             plural: SmolStr::new(K::plural(&())),
             namespaced: TypeId::of::<K::Scope>() == TypeId::of::<NamespaceResourceScope>(),
         }
+    }
+
+    /// What can be told of `kind` with no cluster: its plural by the usual rules, and no version.
+    pub(crate) fn guessed(kind: GroupKind) -> Self {
+        let plural =
+            ApiResource::from_gvk(&GroupVersionKind::gvk(kind.group(), "", kind.kind())).plural.into();
+        let namespaced = Catalog::builtin().scope(&kind) != Some(Scope::Cluster);
+        Self { kind, version: SmolStr::default(), plural, namespaced }
     }
 
     pub(crate) fn api_version(&self) -> String {

@@ -11,6 +11,7 @@
 //! - [`Operator`] collects reconcilers, and [`Operator::start`] runs them in a cluster.
 //! - [`Task`] reaches outside the cluster, and [`Election`] lets several replicas run.
 //! - [`Tracker`] gives the reads and wake-ups alone to an operator that is built on something else.
+//! - [`Reconciler::monitor`] tells, in Events and metrics alone, what holds the resources of another operator.
 //! - [`Plan`] runs the same reconcilers over manifests with no cluster, for previews and unit tests.
 //! - [`Snapshot`] reads a cluster once, for tools that ask a question and end.
 //! - [`rollout`] applies a set of manifests in the order that they need, and waits until objects are ready.
@@ -40,6 +41,7 @@ mod http;
 mod kind;
 mod line;
 mod live;
+mod monitor;
 mod operator;
 mod parts;
 mod plan;
@@ -53,7 +55,7 @@ mod task;
 mod tracker;
 
 pub use condition::{Condition, Judged, READY, Report};
-pub use cx::{Cx, Held, Output, Ref, Result, Scoped, Set, named, valid_namespace};
+pub use cx::{Cx, Held, Output, Ref, Result, Scoped, Set, Tracked, named, valid_namespace};
 pub use election::Election;
 pub use engine::Stats;
 pub use jiff::Timestamp;
@@ -61,6 +63,7 @@ pub use kind::Kind;
 #[cfg(feature = "rustls")]
 pub use live::connect;
 pub use live::{Resource, Running, Snapshot};
+pub use monitor::Diagnosis;
 pub use operator::Operator;
 pub use parts::Entry;
 pub use plan::{Plan, PlanError};

@@ -36,6 +36,8 @@ use tokio::{
 #[cfg(feature = "rustls")]
 pub use self::client::connect;
 #[cfg(feature = "server")]
+pub use self::listeners::Inspector;
+#[cfg(feature = "server")]
 pub(crate) use self::listeners::Listeners;
 pub use self::snapshot::{Resource, Snapshot};
 pub(crate) use self::snapshot::{can_exist, is_segment};

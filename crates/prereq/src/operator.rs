@@ -140,10 +140,16 @@ impl Operator {
         self.outputs.iter().any(|api| api.kind == *kind)
     }
 
-    /// The kinds that are watched from the start.
+    /// The kinds that are discovered and then watched from the start.
+    pub(crate) fn monitored(&self) -> impl Iterator<Item = &Api> {
+        self.reconcilers.iter().filter(|one| one.is_monitor()).map(|monitor| &monitor.api)
+    }
+
+    /// The kinds with a Rust type that are watched from the start.
     pub(crate) fn pinned(&self) -> impl Iterator<Item = &Api> {
         let inputs = self.inputs.iter().filter(|_| self.pins_inputs);
-        self.reconcilers.iter().map(|reconciler| &reconciler.api).chain(&self.outputs).chain(inputs)
+        let reconciled = self.reconcilers.iter().filter(|one| !one.is_monitor()).map(|one| &one.api);
+        reconciled.chain(&self.outputs).chain(inputs)
     }
 
     /// How `kind` is served, if the operator has a type for it.

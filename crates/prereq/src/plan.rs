@@ -281,7 +281,7 @@ impl Plan {
                     self.deliver_answer(id);
                 }
                 Effect::StopCall(id) => drop(self.calls.remove(&id)),
-                Effect::Publish(_) | Effect::StopDiscovery(_) => {}
+                Effect::Publish(_) | Effect::Recall(_) | Effect::StopDiscovery(_) => {}
                 request => self.requests.push_back(request),
             }
         }

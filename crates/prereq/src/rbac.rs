@@ -95,7 +95,8 @@ impl Operator {
         };
         self.pinned().chain(&self.inputs).for_each(|api| add(api, "", READ));
         self.outputs.iter().for_each(|api| add(api, "", WRITE));
-        for reconciler in &self.reconcilers {
+        self.monitored().for_each(|api| add(api, "", &["list", "watch"]));
+        for reconciler in self.reconcilers.iter().filter(|one| !one.is_monitor()) {
             add(&reconciler.api, "/status", &["patch"]);
             if reconciler.patches_resource {
                 add(&reconciler.api, "", &["patch"]);
@@ -108,10 +109,14 @@ impl Operator {
         if self.events && self.reconcilers.iter().any(|reconciler| is_wanted(reconciler.api.namespaced)) {
             rights.add("events.k8s.io", "events", &["create"]);
         }
+        // A new leader reads what its predecessor has published.
+        if self.events && self.monitored().any(|api| is_wanted(api.namespaced)) {
+            rights.add("events.k8s.io", "events", &["list"]);
+        }
         // It is how a CRD that comes or goes is noticed at once. An operator that is kept to some namespaces
         // goes without, so that it needs no ClusterRole.
-        if self.namespaces.is_empty() && self.pinned().chain(&self.inputs).any(|api| !is_built_in(&api.kind))
-        {
+        let mut watched = self.pinned().chain(&self.inputs).chain(self.monitored());
+        if self.namespaces.is_empty() && watched.any(|api| !is_built_in(&api.kind)) {
             rights.add("apiextensions.k8s.io", "customresourcedefinitions", &["list", "watch"]);
         }
         rights

@@ -10,7 +10,7 @@ use crate::{
     kind::{Api, decode},
 };
 
-type Reconcile = dyn Fn(&Cx<'_>, &Object) -> Result + Send + Sync;
+pub(crate) type Reconcile = dyn Fn(&Cx<'_>, &Object) -> Result + Send + Sync;
 type Status = dyn Fn(&Report) -> Value + Send + Sync;
 type Validate = dyn Fn(&Object, Option<&Object>) -> Result<Vec<String>, Cause> + Send + Sync;
 /// Is told what each run came to, in place of any write; and `None` when the resource is gone.
@@ -20,6 +20,7 @@ pub(crate) type Observer = dyn Fn(&Object, Option<Result<Box<dyn Any>, Vec<Cause
 #[derive(Clone)]
 #[must_use]
 pub struct Reconciler {
+    /// For a monitor it is a guess, which only its rights rest on.
     pub(crate) api: Api,
     reconcile: Arc<Reconcile>,
     pub(crate) conditions: Vec<Condition>,
@@ -30,6 +31,8 @@ pub struct Reconciler {
     pub(crate) cleanup: Option<(Duration, Arc<Reconcile>)>,
     pub(crate) patches_resource: bool,
     pub(crate) observer: Option<Arc<Observer>>,
+    /// The grace period, if this is a monitor.
+    pub(crate) grace: Option<Duration>,
 }
 
 fn intent<K: Kind>(object: &Object) -> Result<K, Cause> {
@@ -44,9 +47,13 @@ impl Reconciler {
     /// `reconcile` gets the resource without its status and resource version. It must do no I/O and depend
     /// on nothing but the resource and its reads, because it runs whenever the engine finds that useful.
     pub fn new<K: Kind>(reconcile: impl Fn(&Cx<'_>, &K) -> Result + Send + Sync + 'static) -> Self {
+        Self::of(Api::of::<K>(), untyped(reconcile))
+    }
+
+    pub(crate) fn of(api: Api, reconcile: Arc<Reconcile>) -> Self {
         Self {
-            api: Api::of::<K>(),
-            reconcile: untyped(reconcile),
+            api,
+            reconcile,
             conditions: Vec::new(),
             ready: READY,
             status: Arc::new(|report| json!({"conditions": report.standard_conditions()})),
@@ -55,6 +62,7 @@ impl Reconciler {
             cleanup: None,
             patches_resource: false,
             observer: None,
+            grace: None,
         }
     }
 
@@ -130,6 +138,10 @@ impl Reconciler {
     /// needed for [`Cx::set_spec`], and for the finalizer that an output in another namespace brings.
     pub fn patches_resource(self) -> Self {
         Self { patches_resource: true, ..self }
+    }
+
+    pub(crate) fn is_monitor(&self) -> bool {
+        self.grace.is_some()
     }
 
     fn assert_reconciles<K: Kind>(&self) {

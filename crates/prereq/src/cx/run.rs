@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     READY,
-    engine::{Contribution, Delivery, Edge, Write},
+    engine::{Contribution, Delivery, Edge, Product, Write},
     kind::Wanted,
     read::{any_loading, any_unknown},
     task::Call,
@@ -57,6 +57,8 @@ pub(crate) struct Run {
     /// Secrets whose values were read before they were fetched.
     pub(crate) wanted_values: Vec<Id>,
     pub(crate) calls: Vec<Call>,
+    /// What providers were looked for.
+    pub(crate) sought: Vec<Product>,
     /// The first of the moments that were read and have yet to come.
     pub(crate) alarm: Option<jiff::Timestamp>,
 
@@ -193,6 +195,7 @@ impl Run {
         self.new_kinds = failed.new_kinds;
         self.wanted_values = failed.wanted_values;
         self.calls = failed.calls;
+        self.sought = failed.sought;
         self.alarm = failed.alarm;
         self.close(Gate::Kept, READY.name, std::slice::from_ref(&cause));
         self.find(READY.name, vec![cause]);

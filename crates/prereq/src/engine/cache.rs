@@ -4,18 +4,25 @@ mod store;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use prereq_core::{Cause, Code, GroupKind, Id, Lookup, Object, Query, View};
 use smol_str::SmolStr;
 
 pub(crate) use self::store::{Change, Health, Store};
-use super::{Effect, Watch, WatchId};
-use crate::kind::{Api, Wanted};
+use super::{Effect, Watch, WatchId, providers::Providers};
+use crate::{
+    fields::is_built_in,
+    kind::{Api, Wanted},
+};
 
 pub(crate) struct Cache {
     /// The namespaces that the operator works in; none for the whole cluster.
     namespaces: Vec<SmolStr>,
     kinds: HashMap<GroupKind, CachedKind>,
+    /// The kinds that are watched for good from their discovery on.
+    monitored: HashSet<GroupKind>,
+    /// What the objects of those kinds will make.
+    pub(crate) providers: Providers,
     last_watch: WatchId,
     pub(super) is_sweep_due: bool,
 }
@@ -30,7 +37,8 @@ struct CachedKind {
 
 impl Cache {
     pub(super) fn new(namespaces: Vec<SmolStr>) -> Self {
-        Self { namespaces, kinds: HashMap::default(), last_watch: 0, is_sweep_due: false }
+        let (kinds, monitored, providers) = Default::default();
+        Self { namespaces, kinds, monitored, providers, last_watch: 0, is_sweep_due: false }
     }
 
     pub(crate) fn api(&self, kind: &GroupKind) -> Option<&Result<Arc<Api>, Cause>> {
@@ -76,6 +84,7 @@ impl Cache {
     /// Why a miss in this part of the cache does not mean "absent", if it does not.
     pub(crate) fn unavailable(&self, kind: &GroupKind, namespace: Option<&str>) -> Option<Cause> {
         match self.store(kind, namespace).map(|store| &store.health) {
+            None if let Some(Err(cause)) = self.api(kind) => Some(cause.clone()),
             None | Some(Health::Loading) => Some(loading(kind)),
             Some(Health::Live) => None,
             Some(Health::Stale(cause) | Health::Down(cause)) => Some(cause.clone()),
@@ -97,13 +106,19 @@ impl Cache {
     }
 
     pub(super) fn unsynced(&self) -> Vec<Cause> {
-        let pinned = self.stores().filter(|store| store.is_pinned);
-        let cause = |store: &Store| match &store.health {
-            Health::Loading => Some(loading(&store.watch.api.kind)),
-            Health::Down(cause) if cause.is_unknown() => Some(cause.clone()),
-            _ => None,
+        // A monitored kind that is forbidden, or has a broken conversion webhook, must not stop all the others.
+        let counts = |kind: &GroupKind, cause: &Cause| match cause.code {
+            _ if !self.is_monitored(kind) => cause.is_unknown(),
+            code => code == Code::Loading || (code == Code::Unreachable && is_built_in(kind)),
         };
-        pinned.filter_map(cause).collect()
+        let pinned = self.stores().filter(|store| store.is_pinned);
+        let watches = pinned.filter_map(|store| match &store.health {
+            Health::Loading => Some((&store.watch.api.kind, loading(&store.watch.api.kind))),
+            Health::Down(cause) => Some((&store.watch.api.kind, cause.clone())),
+            _ => None,
+        });
+        let lookups = self.monitored.iter().filter_map(|kind| Some((kind, self.api(kind)?.clone().err()?)));
+        watches.chain(lookups).filter(|(kind, cause)| counts(kind, cause)).map(|(_, cause)| cause).collect()
     }
 
     pub(super) fn watch_count(&self) -> usize {
@@ -121,6 +136,28 @@ impl Cache {
             self.watch(&api.kind, namespace.as_deref(), effects);
             self.store_mut(&api.kind, namespace.as_deref()).expect("it was just started").is_pinned = true;
         }
+    }
+
+    pub(super) fn is_monitored(&self, kind: &GroupKind) -> bool {
+        self.monitored.contains(kind)
+    }
+
+    /// Looks a kind up, to pin it when it is found.
+    pub(super) fn monitor(&mut self, kind: &GroupKind, effects: &mut Vec<Effect>) {
+        self.monitored.insert(kind.clone());
+        self.learn(&Wanted::Dynamic(kind.clone()), effects);
+    }
+
+    pub(super) fn pin_monitored(&mut self, kind: &GroupKind, effects: &mut Vec<Effect>) {
+        if let Some(Ok(api)) = self.api(kind).filter(|_| self.is_monitored(kind)).cloned() {
+            self.pin(&api, effects);
+        }
+    }
+
+    /// Some object that matches `query` and passes `test`, from a watch that is live.
+    pub(crate) fn spot(&self, query: &Query, test: &dyn Fn(&Object) -> bool) -> Option<&Arc<Object>> {
+        let store = self.store(&query.kind, query.namespace.as_deref())?;
+        (store.health == Health::Live).then(|| store.objects.matching(query).find(|object| test(object)))?
     }
 
     /// Takes note of a kind that was read. Returns whether that ends a wait for its discovery.
@@ -183,7 +220,7 @@ impl Cache {
             effects.extend(
                 cached.stores.extract_if(.., unread).map(|(_, store)| Effect::StopWatch(store.watch.id)),
             );
-            let keep = !cached.stores.is_empty() || is_read(kind, None);
+            let keep = !cached.stores.is_empty() || self.monitored.contains(kind) || is_read(kind, None);
             effects.extend((!keep && cached.api.is_err()).then(|| Effect::StopDiscovery(kind.clone())));
             keep
         });

@@ -38,6 +38,7 @@ impl Engine {
                 self.effects.push(Effect::StopWatch(watch.id));
                 self.wake_readers(&Topic::Watch(kind, watch.namespace.as_deref()), kind, |_| true);
             }
+            self.monitor_afresh(kind);
             return;
         }
         let is_single = matches!(event, WatchEvent::Changed(_) | WatchEvent::Deleted(_));
@@ -89,7 +90,17 @@ impl Engine {
 
     pub(super) fn on_discovered(&mut self, kind: &GroupKind, api: Result<Api, Cause>) {
         if self.cache.discovered(kind, api) {
+            self.cache.pin_monitored(kind, &mut self.effects);
             self.wake_kind_readers(kind);
+        }
+    }
+
+    /// Starts again with a kind that the cache has forgotten, if it is monitored.
+    fn monitor_afresh(&mut self, kind: &GroupKind) {
+        if self.operator.monitored().any(|api| api.kind == *kind) {
+            let of_kind = self.keys.iter().filter(|(id, _)| id.kind() == kind).map(|(_, key)| *key);
+            of_kind.collect::<Vec<_>>().into_iter().for_each(|key| self.remove_resource(key));
+            self.cache.monitor(kind, &mut self.effects);
         }
     }
 
@@ -113,6 +124,12 @@ impl Engine {
         let Some(id) = old.as_ref().or(new.as_ref()).map(|object| object.id().clone()) else { return };
         self.forget_fetch_failure(&Subject::Object(id.clone()));
         self.tell_readers(&id, old.as_deref(), new.as_deref(), source);
+        if self.cache.is_monitored(id.kind()) {
+            let catalog = self.operator.rule_catalog();
+            for key in self.cache.providers.update(catalog, old.as_deref(), new.as_deref()) {
+                self.wake(key, &id);
+            }
+        }
         if self.operator.is_output(id.kind()) {
             self.tell_owner(old.as_deref(), new.as_deref());
         }
@@ -200,6 +217,8 @@ impl Engine {
         self.keys.remove(id);
         self.keys_by_uid.remove(&Digest::of_bytes(resource.object.uid().as_bytes()));
         self.cycles.forget(id);
+        self.cache.providers.seek(key, Vec::new());
+        self.monitors.forget(key, &resource.object);
         if let Some(reports) = &mut self.reports {
             reports.remove(id);
         }

@@ -75,6 +75,23 @@ impl Engine {
             .map(|((index, code), count)| (vec![kind(index), ("code", code.to_string())], count));
         registry.register("held_resources", "Those that are not ready, by their worst cause", gauges(held));
 
+        if self.operator.monitored().next().is_some() {
+            let roots = self.root_causes().into_iter().map(|(kind, code)| {
+                (
+                    vec![
+                        ("kind", kind.map(ToString::to_string).unwrap_or_default()),
+                        ("code", code.to_string()),
+                    ],
+                    1,
+                )
+            });
+            registry.register(
+                "root_causes",
+                "Distinct root causes, by the kind that is needed",
+                gauges(roots),
+            );
+        }
+
         let runs = self.totals.runs.iter().enumerate().map(|(index, runs)| (vec![kind(index)], *runs));
         registry.register("reconciles", "Runs of a reconciler", counters(runs));
         let writes = self.totals.answered_writes.iter().map(|((op, result), count)| {

@@ -6,7 +6,7 @@ use prereq_core::{Cause, Digest, GroupKind, Id, Object, Verdict};
 use serde_json::Value;
 use smol_str::SmolStr;
 
-use super::{Key, Shard, Subject};
+use super::{Key, Shard, Subject, Warning};
 use crate::{
     Judged,
     kind::Api,
@@ -43,6 +43,8 @@ pub(crate) enum Effect {
     StartCall(Arc<Call>),
     StopCall(Digest),
     Publish(Transition),
+    /// Read the Events that this operator has published, and report with [`Input::Recalled`].
+    Recall(Shard),
     /// Report with [`Input::Timer`] after about this long.
     After(Duration, Timer),
 }
@@ -55,6 +57,8 @@ pub(crate) enum Input {
     /// One result a write, in order. Writes after one that got no answer may have been left untried.
     Written(Key, Vec<Written>),
     Answered(Arc<Call>, Result<Answer, Cause>),
+    /// The Warnings that are the last word on their resources, in any shard.
+    Recalled(Shard, Vec<Warning>),
     Timer(Timer),
 }
 

@@ -33,7 +33,8 @@ impl Engine {
         let index = resource.reconciler;
         let reconciler = &self.operator.reconcilers[index];
         let observer = reconciler.observer.clone();
-        let is_finalizing = object.is_terminating() && observer.is_none();
+        let grace = reconciler.grace;
+        let is_finalizing = object.is_terminating() && observer.is_none() && grace.is_none();
         let (mut run, remains) = if is_finalizing {
             self.run_finalizer(key, &object)
         } else {
@@ -55,6 +56,10 @@ impl Engine {
                 observer(&object, Some(run.answer.take().ok_or_else(|| run.causes())));
                 None
             }
+            None if let Some(grace) = grace => {
+                self.announce(key, grace, run);
+                None
+            }
             None if self.leads(object.id()) && is_finalizing => self.finalize(key, &object, run, remains),
             None if self.leads(object.id()) => self.next_writes(key, &object, run, is_confirmed),
             _ => None,
@@ -69,6 +74,7 @@ impl Engine {
     fn commit_reads(&mut self, key: Key, run: &mut Run) {
         for wanted in std::mem::take(&mut run.new_kinds) {
             if self.cache.learn(&wanted, &mut self.effects) {
+                self.cache.pin_monitored(wanted.kind(), &mut self.effects);
                 self.wake_kind_readers(wanted.kind());
             }
         }
@@ -77,6 +83,7 @@ impl Engine {
             self.fetches.want(Subject::Object(secret), Some(key));
         }
 
+        self.cache.providers.seek(key, std::mem::take(&mut run.sought));
         self.set_alarm(key, run.alarm);
         self.replace_calls(key, std::mem::take(&mut run.calls), run.saw_loading);
 

@@ -26,6 +26,7 @@ impl Engine {
         if std::mem::replace(&mut self.leads[shard], is_leading) == is_leading {
             return;
         }
+        self.recall(shard, is_leading);
         let members = self.keys.iter().filter(|(id, _)| self.shard_of(id) == shard);
         let mut members: Vec<Key> = members.map(|(_, key)| *key).collect();
         members.sort_unstable();

@@ -23,10 +23,11 @@ pub(super) async fn run(server: Arc<Server>, kind: GroupKind, mut news: News, in
         let found = served(&server, &kind).await;
         let found = found.and_then(|apis| apis.into_iter().next().ok_or_else(|| not_installed(&kind)));
         let is_found = found.is_ok();
+        let is_missing = found.as_ref().is_err_and(|cause| cause.code == Code::KindNotInstalled);
         if inputs.send(Input::Discovered(kind.clone(), found)).await.is_err() || is_found {
             return;
         }
-        failures = if news.pause(failures + 1).await { 0 } else { failures + 1 };
+        failures = if news.pause(failures + 1, is_missing).await { 0 } else { failures + 1 };
     }
 }
 
@@ -49,6 +50,7 @@ pub(super) async fn why_not_served(server: &Server, api: &Api) -> WatchEvent {
 /// The ways in which `kind` is served, the preferred one first.
 async fn served(server: &Server, kind: &GroupKind) -> Result<Vec<Api>, Cause> {
     let unknown = |refusal: Refusal| refusal.unknown(&format!("look up kind {kind}"));
+    let _permit = server.lookups.acquire().await;
     let mut apis = Vec::new();
     for version in versions(server, kind).await.map_err(unknown)? {
         let path = format!("{}/{}", group_path(kind), segment(&version));

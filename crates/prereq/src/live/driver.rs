@@ -4,13 +4,21 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use prereq_core::{Digest, GroupKind};
+use smol_str::SmolStr;
 use tokio::{
     sync::{Semaphore, mpsc, watch as latest},
     task::{AbortHandle, JoinSet},
 };
 
 use super::{
-    calls, crds::Crds, discovery, events::Publisher, jittered, server::Server, term::Terms, watch, write,
+    calls,
+    crds::Crds,
+    discovery,
+    events::{self, Publisher},
+    jittered,
+    server::Server,
+    term::Terms,
+    watch, write,
 };
 use crate::{
     Operator,
@@ -32,6 +40,7 @@ pub(super) struct Driver {
     fetch_permits: Arc<Semaphore>,
     crds: Crds,
     publisher: Publisher,
+    namespaces: Vec<SmolStr>,
 }
 
 impl Driver {
@@ -56,6 +65,7 @@ impl Driver {
             discoveries: HashMap::default(),
             fetch_permits: Arc::new(Semaphore::new(operator.concurrency)),
             crds: Crds::default(),
+            namespaces: operator.namespaces.clone(),
         }
     }
 
@@ -111,6 +121,13 @@ impl Driver {
                 if let Some(term) = self.terms[transition.shard].clone() {
                     self.publisher.publish(transition, term);
                 }
+            }
+            Effect::Recall(shard) => {
+                let namespaces = self.namespaces.clone();
+                self.tasks.spawn(async move {
+                    let warnings = events::standing_warnings(&server, &namespaces).await;
+                    drop(inputs.send(Input::Recalled(shard, warnings)).await);
+                });
             }
             Effect::After(delay, timer) => {
                 self.tasks.spawn(async move {

@@ -2,6 +2,7 @@
 
 use std::{net::TcpListener, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
+use futures::{FutureExt, future::BoxFuture};
 use http::{Request, StatusCode};
 use prereq_core::{Identity, Object};
 use serde_json::value::RawValue;
@@ -11,7 +12,7 @@ use super::Questions;
 use crate::{
     Operator,
     admission::{Answer, Review, Webhook},
-    engine::Engine,
+    engine::{Engine, Inspection},
     http::{self as server, Response, text},
 };
 
@@ -25,6 +26,27 @@ const METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-
 pub(crate) struct Listeners {
     probes: Option<Arc<TcpListener>>,
     webhook: Option<Webhook>,
+    /// Answers reviews in place of the reconcilers.
+    admit: Option<Arc<Admit>>,
+}
+
+type Admit = dyn Fn(Review, Inspector) -> BoxFuture<'static, Answer> + Send + Sync;
+
+/// Puts questions to a running engine.
+#[derive(Clone)]
+pub struct Inspector(Questions);
+
+impl Inspector {
+    /// Runs `question` between two of the engine's runs, so it should be brief. There is no answer if the engine
+    /// takes more than a second to get to it, or if it panics.
+    pub async fn ask<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(Inspection<'_>) -> T + Send + 'static,
+    ) -> Option<T> {
+        let guarded =
+            |engine: &Engine| std::panic::catch_unwind(AssertUnwindSafe(|| question(engine.inspect())));
+        ask(&self.0, WARNING_PATIENCE, guarded).await?.ok()
+    }
 }
 
 impl Operator {
@@ -42,6 +64,16 @@ impl Operator {
         self.listeners.webhook = Some(webhook);
         Self { pins_inputs: true, ..self }
     }
+
+    /// Answers every review with `admit`, which may ask the engine about its cache, in place of the reconcilers.
+    pub fn webhook_with<F: Future<Output = Answer> + Send + 'static>(
+        mut self,
+        webhook: Webhook,
+        admit: impl Fn(Review, Inspector) -> F + Send + Sync + 'static,
+    ) -> Self {
+        self.listeners.admit = Some(Arc::new(move |review, inspector| admit(review, inspector).boxed()));
+        self.webhook(webhook)
+    }
 }
 
 pub(super) fn start(operator: &Operator, questions: &Questions, tasks: &mut JoinSet<()>) {
@@ -51,7 +83,10 @@ pub(super) fn start(operator: &Operator, questions: &Questions, tasks: &mut Join
     }
     if let Some(webhook) = operator.listeners.webhook.clone() {
         let (operator, questions) = (Arc::new(operator.clone()), questions.clone());
-        tasks.spawn(webhook.serve(move |review| admit(Arc::clone(&operator), questions.clone(), review)));
+        tasks.spawn(webhook.serve(move |review| match &operator.listeners.admit {
+            Some(admit) => admit(review, Inspector(questions.clone())),
+            None => admit(Arc::clone(&operator), questions.clone(), review).boxed(),
+        }));
     }
 }
 

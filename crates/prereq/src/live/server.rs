@@ -14,6 +14,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use prereq_core::{Cause, GroupKind, Id, Identity, Object};
 use serde::Deserialize;
 use smol_str::SmolStr;
+use tokio::sync::Semaphore;
 use tokio_util::{
     codec::{AnyDelimiterCodec, FramedRead},
     io::StreamReader,
@@ -31,6 +32,7 @@ const DEADLINE: Duration = Duration::from_secs(30);
 const WATCH_SECONDS: u64 = 290;
 /// The items of a page. It is read as it arrives, so its size costs only the server memory.
 const PAGE: &str = "1000";
+const LOOKUPS: usize = 8;
 const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 
 pub(super) const JSON: &str = "application/json";
@@ -41,6 +43,8 @@ pub(super) struct Server {
     client: Client,
     deadline: Duration,
     pub(super) manager: SmolStr,
+    /// Each request under way has a connection of its own, and hundreds of kinds may be looked up at once.
+    pub(super) lookups: Semaphore,
 }
 
 pub(super) struct Call {
@@ -90,7 +94,7 @@ pub(super) fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Refusal
 
 impl Server {
     pub(super) fn new(client: Client, manager: &str) -> Self {
-        Self { client, deadline: DEADLINE, manager: manager.into() }
+        Self { client, deadline: DEADLINE, manager: manager.into(), lookups: Semaphore::new(LOOKUPS) }
     }
 
     /// One that owns no fields, and gives up on a request after `deadline`.

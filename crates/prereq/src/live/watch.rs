@@ -36,7 +36,7 @@ pub(super) struct Line<'a> {
 #[serde(default)]
 pub(super) struct Head {
     pub(super) metadata: Marker,
-    code: u16,
+    pub(super) code: u16,
 }
 
 struct Watcher {
@@ -63,10 +63,11 @@ pub(super) async fn run(server: Arc<Server>, watch: Arc<Watch>, mut news: News, 
                 continue;
             }
         };
-        if let Err((verb, refusal)) = outcome {
-            watcher.on_refusal(verb, &refusal).await;
-        }
-        if watcher.failures > 0 && news.pause(watcher.failures).await {
+        let is_missing = match outcome {
+            Err((verb, refusal)) => watcher.on_refusal(verb, &refusal).await,
+            Ok(()) => false,
+        };
+        if watcher.failures > 0 && news.pause(watcher.failures, is_missing).await {
             (watcher.version, watcher.failures) = (None, 0);
         }
     }
@@ -135,23 +136,25 @@ impl Watcher {
         Ok(())
     }
 
-    async fn on_refusal(&mut self, verb: &str, refusal: &Refusal) {
+    /// Returns whether the kind is not installed.
+    async fn on_refusal(&mut self, verb: &str, refusal: &Refusal) -> bool {
         let api = &self.watch.api;
         // 504 is a version that the server has not reached, as after a restore from backup.
         if matches!(refusal, Refusal::Garbled | Refusal::Status { code: 404 | 410 | 504, .. }) {
             self.version = None;
         }
         let event = match refusal.code() {
-            Some(410) => return,
+            Some(410) => return false,
             Some(404) => discovery::why_not_served(&self.server, api).await,
             _ => WatchEvent::Failed(refusal.cause(verb, api, self.watch.namespace.as_deref())),
         };
         self.failures = self.failures.max(1);
         // One lost connection is routine, and not worth making the cache doubt itself.
-        let is_blip = matches!(&event, WatchEvent::Failed(cause) if cause.code == Code::Unreachable);
-        if !(is_blip && self.failures == 1) {
+        let code = if let WatchEvent::Failed(cause) = &event { Some(cause.code) } else { None };
+        if !(code == Some(Code::Unreachable) && self.failures == 1) {
             self.tell(event).await;
             self.is_live = false;
         }
+        code == Some(Code::KindNotInstalled)
     }
 }
