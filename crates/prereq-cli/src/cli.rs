@@ -33,6 +33,7 @@ enum Verb {
     Graph(Box<commands::graph::Args>),
     Wait(Box<commands::wait::Args>),
     Apply(Box<commands::apply::Args>),
+    Serve(Box<commands::serve::Args>),
     Rules(commands::rules::Args),
     Explain(commands::explain::Args),
     Completions(commands::completions::Args),
@@ -48,6 +49,7 @@ impl Verb {
             Self::Explain(args) => commands::explain::run(&args),
             Self::Why(args) => commands::why::run(&args),
             Self::Graph(args) => commands::graph::run(&args),
+            Self::Serve(args) => commands::serve::run(&args),
             Self::Completions(args) => commands::completions::run(&args),
         }
     }

@@ -6,5 +6,6 @@ pub mod completions;
 pub mod explain;
 pub mod graph;
 pub mod rules;
+pub mod serve;
 pub mod wait;
 pub mod why;

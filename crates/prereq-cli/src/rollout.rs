@@ -41,7 +41,7 @@ pub(crate) struct RolloutFlags {
     #[arg(short = 'k', long = "kustomize", value_name = "DIR", conflicts_with_all = ["files", "recursive"])]
     pub kustomizations: Vec<PathBuf>,
     /// The deadline of the whole run, such as 90s or 1h30m
-    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_timeout)]
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
     pub timeout: Duration,
     /// The format
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
@@ -52,7 +52,7 @@ pub(crate) struct RolloutFlags {
     pub connection: ClusterFlags,
 }
 
-fn parse_timeout(text: &str) -> Result<Duration, String> {
+pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
     let parsed = if text == "0" { Ok(jiff::SignedDuration::ZERO) } else { text.parse() };
     let duration = parsed.ok().and_then(|duration| Duration::try_from(duration).ok());
     duration

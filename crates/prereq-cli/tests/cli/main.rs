@@ -6,5 +6,6 @@ mod graph;
 mod input;
 mod program;
 mod rules;
+mod serve;
 mod support;
 mod why;

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::support::{corpus, run};
 
-const INSTALLS: [&str; 11] = [
+pub const INSTALLS: [&str; 11] = [
     "argo-cd",
     "contour/render",
     "flux-example",
@@ -26,7 +26,7 @@ const INSTALLS: [&str; 11] = [
     "tekton",
 ];
 
-fn namespace(set: &str) -> &'static str {
+pub fn namespace(set: &str) -> &'static str {
     if set == "argo-cd" { "argocd" } else { "default" }
 }
 

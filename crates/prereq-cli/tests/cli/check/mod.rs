@@ -2,7 +2,7 @@
 
 mod baseline;
 mod cluster;
-mod corpus;
+pub mod corpus;
 mod findings;
 mod output;
 mod repository;
