@@ -2,9 +2,12 @@
 
 mod check;
 mod library;
+mod serve;
 mod why;
 
-use anyhow::Result;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
 use bench_harness::Options;
 use clap::{Args, builder::PossibleValuesParser};
 
@@ -14,6 +17,7 @@ type Benchmark = fn(&Options) -> Result<()>;
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("check", check::run),
     ("library", library::run),
+    ("serve", serve::run),
     ("why", why::run),
 ];
 
@@ -30,4 +34,11 @@ pub fn run(flags: &Flags) -> Result<()> {
     let mut chosen =
         BENCHMARKS.iter().filter(|(name, _)| flags.name.as_ref().is_none_or(|wanted| wanted == name));
     chosen.try_for_each(|(_, run)| run(&flags.options))
+}
+
+/// Runs a benchmark that is a program of its own.
+fn run_driver(options: &Options, package: &str, binary: &str) -> Result<()> {
+    let status = Command::new(options.build(package, binary)?).args(options.flags()).status()?;
+    ensure!(status.success(), "{binary} ended with {status}");
+    Ok(())
 }
