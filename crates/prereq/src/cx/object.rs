@@ -96,12 +96,17 @@ impl<K> Ref<'_, K> {
         self.check(Check::Exists)
     }
 
-    /// Its status says that it is ready, for its current generation. The cause carries its own message.
+    /// Its status says that it is ready, for its current generation. The cause carries its own message,
+    /// and that of up to four resources behind it.
     pub fn ready(&self) -> Read<()> {
         let reader = self.cx.id().clone();
         self.track(move |object| {
             Read::unless(
-                Check::Ready.judge(object).into_iter().map(|cause| stop_at(&reader, cause)).collect(),
+                Check::Ready
+                    .judge(object)
+                    .into_iter()
+                    .map(|cause| shallow(stop_at(&reader, cause)))
+                    .collect(),
             )
         })
     }
@@ -226,6 +231,16 @@ pub fn valid_namespace(namespace: &str) -> Result<&str, Cause> {
         return Ok(namespace);
     }
     Err(Cause::new(Code::Invalid, format!("{namespace:?} is not a valid namespace")))
+}
+
+/// Ends a carried message after a few resources that only quote each other. Each level that is kept costs every
+/// resource of a long chain one more status write.
+fn shallow(mut cause: Cause) -> Cause {
+    const LEVELS: usize = 5;
+    if let Some((start, _)) = cause.message.match_indices(" is not ready: NotReady: ").nth(LEVELS - 1) {
+        cause.message.replace_range(start.., " is not ready: ...");
+    }
+    cause
 }
 
 /// Ends a carried message where it comes back to `reader`. Resources that wait for each other would

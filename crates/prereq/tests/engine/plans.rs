@@ -116,6 +116,20 @@ fn a_cycle_is_reported_with_its_path_and_ends_when_it_is_broken() {
 }
 
 #[test]
+fn a_long_chain_costs_each_resource_a_few_status_writes() {
+    let mut plan = Plan::new(operator());
+    let link = |own: usize| widget(&format!("w{own}"), json!({"after": [format!("w{}", own + 1)]}));
+    let writes = settle(&mut plan, (0..40).map(link));
+    assert!(writes.iter().filter(|write| *write == "status Widget default/w0").count() <= 7, "{writes:?}");
+    assert!(
+        summary(&plan, "w0").ends_with("Widget default/w5 is not ready: ..."),
+        "{}",
+        summary(&plan, "w0")
+    );
+    assert!(summary(&plan, "w34").ends_with("Widget default/w40 not found"));
+}
+
+#[test]
 fn time_moves_only_when_the_test_moves_it() {
     let mut plan = Plan::new(operator());
     let moment = plan.time() + Duration::from_hours(1);
