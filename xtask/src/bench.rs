@@ -2,6 +2,7 @@
 
 mod check;
 mod library;
+mod scale;
 mod serve;
 mod why;
 
@@ -18,6 +19,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("check", check::run),
     ("library", library::run),
     ("serve", serve::run),
+    ("scale", scale::run),
     ("why", why::run),
 ];
 
