@@ -16,4 +16,4 @@ mod rollout;
 pub mod terminal;
 mod tree;
 
-pub use self::{cli::run, exit::Exit};
+pub use self::{cli::run, commands::check::Baseline, exit::Exit};

@@ -1,6 +1,7 @@
 //! Findings and notices with their places, and a renderer for each format.
 
 mod github;
+mod identity;
 mod json;
 mod sarif;
 mod text;
@@ -14,6 +15,7 @@ use prereq_core::{
     manifest::{Location, Manifest, Source},
 };
 
+pub use self::identity::Identity;
 use crate::{
     input::{Notice, Set},
     terminal::count,
@@ -171,20 +173,6 @@ impl Subject<'_> {
             consequence => format!("{} {consequence}", self.object),
         }
     }
-}
-
-/// See [`Diagnostic::identity`].
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
-pub struct Identity {
-    code: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    object: Option<Id>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    target: Option<Id>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    detail: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    set: Option<String>,
 }
 
 /// What was left out of a report, and why.

@@ -11,7 +11,7 @@ use prereq_core::{
 };
 use rayon::prelude::*;
 
-use self::baseline::Baseline;
+pub use self::baseline::Baseline;
 use crate::{
     Exit,
     cluster::{ClusterFlags, Connection},

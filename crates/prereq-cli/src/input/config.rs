@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use prereq_core::manifest::{self, Error, Problem};
+use prereq_core::manifest::{self, Error, Problem, Source};
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{External, paths};
@@ -54,9 +54,14 @@ impl Config {
     /// Reads a file. The paths in it are relative to its directory.
     pub fn load(file: &Path) -> Result<Self, Error> {
         let file = paths::canonical(file);
+        Self::parse(&paths::open(&file)?, file)
+    }
+
+    /// Reads `source` as the text of `file`, which is an absolute path.
+    pub fn parse(source: &Source, file: PathBuf) -> Result<Self, Error> {
         let directory = paths::parent(&file);
         let refusal = |location, message: String| Error { location, problem: Problem::Shape(message) };
-        let documents = manifest::documents(&paths::open(&file)?)?;
+        let documents = manifest::documents(source)?;
         let root = match &documents[..] {
             [] => return Ok(Self { file: Some(file), ..Self::default() }),
             [only] => only.root(),

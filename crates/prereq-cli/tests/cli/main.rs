@@ -4,6 +4,8 @@ mod apply;
 mod check;
 mod graph;
 mod input;
+mod limits;
+mod parsers;
 mod program;
 mod rules;
 mod serve;

@@ -19,6 +19,8 @@ use crate::{
 
 /// The version of the format.
 const VERSION: u32 = 1;
+/// The size of one file: many times that of all the built-in rules together.
+const MAX_BYTES: usize = 1 << 20;
 /// Fragments nest no deeper than this, which also ends a cycle of them.
 const MAX_NESTING: usize = 8;
 /// One file unfolds to no more references than this.
@@ -58,13 +60,16 @@ impl Catalog {
     /// Adds the rules in `source`, one API group to a document, over those already here. After an error, nothing
     /// has been added.
     pub fn add_rules(&mut self, source: &Source) -> Result<(), Error> {
+        let refusal = |message: String| Error {
+            location: manifest::Location::of_file(source.name()),
+            problem: Problem::Shape(message),
+        };
+        if source.text().len() > MAX_BYTES {
+            return Err(refusal(format!("a rule file may have up to {} MiB; split it", MAX_BYTES >> 20)));
+        }
         let documents = manifest::documents(source)?;
         if documents.is_empty() {
-            let location = manifest::Location::of_file(source.name());
-            return Err(Error {
-                location,
-                problem: Problem::Shape("there are no rules in this file".into()),
-            });
+            return Err(refusal("there are no rules in this file".into()));
         }
         let common = self.group(COMMON);
         let files =

@@ -2,11 +2,13 @@
 
 use std::fmt::{self, Write};
 
+use foldhash::HashSet;
 use serde::Deserialize;
 use serde_json::Value;
 use smol_str::SmolStr;
 
 use super::{items, text};
+use crate::manifest::limits::DEPTH;
 
 /// A pattern for the fields of an object.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -59,7 +61,11 @@ impl Path {
     }
 
     pub(crate) fn parse(source: &str) -> Result<Self, String> {
-        Self::read(source).ok_or_else(|| format!("{source:?} is not a path such as `spec.items[].name`"))
+        match Self::read(source) {
+            // No object nests deeper, and paths are followed by recursion.
+            Some(path) if path.steps.len() > DEPTH => Err(format!("a path may have up to {DEPTH} steps")),
+            path => path.ok_or_else(|| format!("{source:?} is not a path such as `spec.items[].name`")),
+        }
     }
 
     fn read(source: &str) -> Option<Self> {
@@ -86,7 +92,10 @@ impl Path {
                 "**" if tail.starts_with('.') && !steps.contains(&Step::Deep) => Step::Deep,
                 _ => match head.strip_prefix('{') {
                     Some(list) => {
-                        Step::Key(list.strip_suffix('}')?.split(',').map(word).collect::<Option<_>>()?)
+                        // A key that is named twice would double the work at each such step.
+                        let mut seen = HashSet::default();
+                        let keys = list.strip_suffix('}')?.split(',').filter(|key| seen.insert(*key));
+                        Step::Key(keys.map(word).collect::<Option<_>>()?)
                     }
                     None => Step::Key(vec![word(head)?]),
                 },

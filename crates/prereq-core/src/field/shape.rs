@@ -11,6 +11,9 @@ use smol_str::SmolStr;
 
 use super::{Path, Step};
 
+/// The alternatives of one path multiply. Past this many branches, everything below is kept.
+const BRANCHES: usize = 64;
+
 /// The members to keep, level by level. A list has the shape of its items.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Shape {
@@ -23,7 +26,7 @@ impl Shape {
     pub(crate) fn of<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Self {
         let mut shape = Self::default();
         for path in paths {
-            shape.keep(&path.steps);
+            shape.keep(&path.steps, 1);
         }
         shape
     }
@@ -44,14 +47,19 @@ impl Shape {
         &mut self.members[index].1
     }
 
-    fn keep(&mut self, steps: &[Step]) {
+    fn keep(&mut self, steps: &[Step], branches: usize) {
         match steps.split_first() {
             None | Some((Step::AnyKey | Step::Deep, _)) => self.whole = true,
-            Some((Step::Key(keys), rest)) => keys.iter().for_each(|key| self.member(key).keep(rest)),
-            Some((Step::Each, rest)) => self.keep(rest),
+            Some((Step::Key(keys), _)) if branches * keys.len() > BRANCHES => self.whole = true,
+            Some((Step::Key(keys), rest)) => {
+                for key in keys {
+                    self.member(key).keep(rest, branches * keys.len());
+                }
+            }
+            Some((Step::Each, rest)) => self.keep(rest, branches),
             Some((Step::Where(key, _), rest)) => {
                 self.member(key).whole = true;
-                self.keep(rest);
+                self.keep(rest, branches);
             }
         }
     }

@@ -93,7 +93,26 @@ impl Record {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+
+    proptest! {
+        #[test]
+        fn what_is_written_reads_back(names in prop::collection::vec(("[ab]?", "[a-z]{1,9}"), 0..9), noise in "[;=/.A1é]?", at: prop::sample::Index) {
+            let id = |(namespace, name): &(String, String)| {
+                Id::new(GroupKind::of("example.test", "Route"), Some(&**namespace).filter(|it| !it.is_empty()), name)
+            };
+            let (ids, content): (Vec<Id>, _) = (names.iter().map(id).collect(), Digest::of_bytes(b"entries"));
+            let mut text = Record::write(ids.iter().map(|id| (id, PartMark::of(id), content)));
+            let record = Record::parse(&text).unwrap();
+            prop_assert!(ids.iter().all(|id| record.holds_content(PartMark::of(id), content)));
+
+            text.insert_str(at.index(text.len()), &noise);
+            let groups = Record::parse(&text).map(|record| record.groups).unwrap_or_default();
+            prop_assert!(groups.iter().map(|group| group.parts.len()).sum::<usize>() <= ids.len());
+        }
+    }
 
     /// Clusters hold this text, so a later release has to read it the same way.
     #[test]

@@ -112,6 +112,16 @@ async fn what_is_no_review_is_refused() -> Result {
         assert_eq!(status(&post, body.len(), body).await, "400");
     }
     assert_eq!(status(&post, 8 << 20, "").await, "413", "it is refused before it is sent");
+
+    let stream = TcpStream::connect(address).await.unwrap();
+    let mut stream = tls.connect(address.ip().into(), stream).await.unwrap();
+    let size = (7 << 20) + 1;
+    let head = format!("{post} HTTP/1.1\r\nhost: webhook\r\ntransfer-encoding: chunked\r\n\r\n{size:x}\r\n");
+    stream.write_all((head + &" ".repeat(size)).as_bytes()).await.unwrap();
+    stream.flush().await.unwrap();
+    let mut line = [0; "HTTP/1.1 413".len()];
+    stream.read_exact(&mut line).await.unwrap();
+    assert_eq!(&line, b"HTTP/1.1 413", "a body of no stated length is refused before it ends");
     Ok(())
 }
 
