@@ -112,6 +112,13 @@ impl Snapshot {
         for (kind, read) in &reads {
             self.stores.entry(kind.clone()).or_default().expect(read);
         }
+        let keys: HashSet<&Id> = reads
+            .iter()
+            .filter_map(|(_, read)| if let Read::Keys(id) = read { Some(id) } else { None })
+            .collect();
+        if let Some(secrets) = self.stores.get_mut(&GroupKind::SECRET).filter(|_| !keys.is_empty()) {
+            secrets.bundle(&keys);
+        }
         loop {
             let next =
                 |(kind, read): &(GroupKind, Read)| Some((kind.clone(), self.stores[kind].request_for(read)?));

@@ -131,6 +131,30 @@ async fn only_what_is_needed_is_read_and_no_secret_value_is_shown() -> Result {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn the_keys_of_many_secrets_take_one_list_that_leaves_out_the_others() -> Result {
+    let plane = ControlPlane::shared();
+    let ns = plane.cluster().namespace().await?;
+    let names: Vec<String> = (0..6).map(|number| format!("keyed-{number}")).collect();
+    let variable = |name: &String| {
+        let key = if name == "keyed-3" { "pasword" } else { "password" };
+        json!({"name": name, "valueFrom": {"secretKeyRef": {"name": name, "key": key}}})
+    };
+    let mut pod = mounting("mounted");
+    pod["containers"][0]["env"] = names.iter().map(variable).collect();
+    let secrets = names.iter().map(String::as_str).chain(["mounted"]).map(secret);
+    plane.cluster().apply(&ns, secrets.chain([deployment("web", &pod)]).collect::<Vec<_>>()).await?;
+    let proxy = FaultProxy::start(&plane.config())?;
+    let answer = why(proxy.kubeconfig(), &["deploy/web", "-n", &ns]);
+    answer.exits(0).says("keyed-3").says("lacks key pasword").never_says("keyed-2").never_says(CANARY);
+
+    let requests = proxy.requests(&Match::resource("secrets"));
+    let kinds: Vec<_> = requests.iter().map(|one| (one.verb, one.metadata_only)).collect();
+    assert_eq!(kinds, [(Verb::List, true), (Verb::List, false)]);
+    assert!(requests[1].uri.ends_with("fieldSelector=metadata.name%21%3Dmounted"), "{}", requests[1].uri);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn forbidden_is_unknown_and_names_are_read_where_lists_are_not() -> Result {
     let cluster = ControlPlane::shared().cluster();
     let ns = cluster.namespace().await?;

@@ -52,6 +52,7 @@ impl Requester {
         }
         Err(match request {
             Read::List(namespace) => refusal.cause("list", api, namespace.as_deref()),
+            Read::KeysIn(namespace, _) => refusal.cause("list", api, Some(namespace)),
             Read::Object(id) | Read::Keys(id) => refusal.cause("get", api, id.namespace()),
         })
     }
@@ -65,6 +66,13 @@ impl Requester {
                 let listed =
                     self.server.list_as(api, namespace.as_deref(), accept, ("fieldSelector", fields));
                 return Ok(listed.await?.0);
+            }
+            Read::KeysIn(namespace, fields) => {
+                return Ok(self
+                    .server
+                    .list_as(api, Some(namespace), JSON, ("fieldSelector", fields))
+                    .await?
+                    .0);
             }
             Read::Object(id) if is_secret => (id, METADATA),
             Read::Object(id) | Read::Keys(id) => (id, JSON),

@@ -6,8 +6,12 @@ use foldhash::{HashMap, HashSet};
 use prereq_core::{Cause, Code, Collection, GroupKind, Id, Key, Lookup, Object};
 use smol_str::SmolStr;
 
-/// Up to this many namespaces are listed one by one, and this many cluster-scoped objects are read by name.
+/// Up to this many namespaces are listed one by one, and this many cluster-scoped objects, or Secrets of
+/// one namespace, are read by name.
 const FEW: usize = 4;
+
+/// The longest field selector that is sent. Escaped, it still fits the 8 KB that proxies allow a request line.
+const SELECTOR_BYTES: usize = 4000;
 
 /// A read of one kind, or the request that is made for it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -17,6 +21,8 @@ pub(super) enum Read {
     Object(Id),
     /// The keys of a Secret.
     Keys(Id),
+    /// The keys of the Secrets in a namespace that a field selector lets through. It is only ever a request.
+    KeysIn(SmolStr, SmolStr),
 }
 
 #[derive(Default)]
@@ -25,6 +31,8 @@ pub(super) struct Store {
     /// The requests that were made, with the cause of each that failed.
     outcomes: HashMap<Read, Result<(), Cause>>,
     keys: HashMap<Id, Vec<Key>>,
+    /// By namespace, a request that answers several reads of keys.
+    bundles: HashMap<SmolStr, Read>,
     /// The namespaces, or the cluster-scoped names, that were asked about.
     places: HashSet<SmolStr>,
     by_name: OnceLock<HashMap<SmolStr, Vec<Arc<Object>>>>,
@@ -54,8 +62,11 @@ impl Store {
     }
 
     pub(super) fn keys(&self, id: &Id) -> Option<Result<Vec<Key>, Cause>> {
-        let outcome = self.outcomes.get(&Read::Keys(id.clone()))?.clone();
-        Some(outcome.and_then(|()| self.keys.get(id).cloned().ok_or_else(|| Cause::not_found(id))))
+        if let Some(keys) = self.keys.get(id) {
+            return Some(Ok(keys.clone()));
+        }
+        let outcome = self.outcomes.get(&Read::Keys(id.clone()))?;
+        Some(Err(outcome.clone().err().unwrap_or_else(|| Cause::not_found(id))))
     }
 
     pub(super) fn named(&self, name: &str) -> Vec<Arc<Object>> {
@@ -79,8 +90,28 @@ impl Store {
             Read::Object(id) if *id.kind() != GroupKind::CRD => {
                 self.places.insert(id.namespace().unwrap_or(id.name()).into());
             }
-            Read::Object(_) | Read::Keys(_) => {}
+            Read::Object(_) | Read::Keys(_) | Read::KeysIn(..) => {}
         }
+    }
+
+    /// Where the keys of many Secrets in a listed namespace are `wanted`, plans one list that leaves out all others.
+    pub(super) fn bundle(&mut self, wanted: &HashSet<&Id>) {
+        let mut namespaces: HashMap<&str, (usize, Vec<String>)> = HashMap::default();
+        for id in self.objects.iter().map(|secret| secret.id()) {
+            let (count, others) = namespaces.entry(id.namespace().unwrap_or_default()).or_default();
+            if wanted.contains(id) {
+                *count += 1;
+            } else {
+                others.push(format!("metadata.name!={}", id.name()));
+            }
+        }
+        let bundle = |(namespace, (count, others)): (&str, (usize, Vec<String>))| {
+            let selector = others.join(",");
+            let is_listed = matches!(self.listed(Some(namespace)), Some(Ok(())));
+            (is_listed && count > FEW && selector.len() <= SELECTOR_BYTES)
+                .then(|| (namespace.into(), Read::KeysIn(namespace.into(), selector.into())))
+        };
+        self.bundles = namespaces.into_iter().filter_map(bundle).collect();
     }
 
     /// The next request to try for `read`, from the widest to the narrowest; none once it has its answer.
@@ -88,7 +119,8 @@ impl Store {
         let is_answered = match read {
             Read::List(namespace) => self.listed(namespace.as_deref()).is_some(),
             Read::Object(id) => self.get(id).is_some(),
-            Read::Keys(_) => self.outcomes.contains_key(read),
+            Read::Keys(id) if self.keys.contains_key(id) => true,
+            Read::Keys(_) | Read::KeysIn(..) => self.outcomes.contains_key(read),
         };
         Some(match read {
             _ if is_answered => return None,
@@ -98,6 +130,10 @@ impl Store {
             Read::Object(id) if id.namespace().is_some() && self.listed(id.namespace()).is_none() => {
                 Read::List(id.namespace().map(SmolStr::new))
             }
+            Read::Keys(id) => {
+                let bundle = id.namespace().and_then(|namespace| self.bundles.get(namespace));
+                bundle.filter(|bundle| !self.outcomes.contains_key(bundle)).unwrap_or(read).clone()
+            }
             _ => read.clone(),
         })
     }
@@ -106,7 +142,7 @@ impl Store {
         self.by_name.take();
         let outcome = answer.map(|objects| {
             for object in objects {
-                if matches!(request, Read::Keys(_)) {
+                if matches!(request, Read::Keys(_) | Read::KeysIn(..)) {
                     self.keys.insert(object.id().clone(), object.keys().into_owned());
                 } else {
                     self.objects.insert(object);
