@@ -6,7 +6,10 @@ mod json;
 mod sarif;
 mod text;
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    sync::OnceLock,
+};
 
 use foldhash::HashMap;
 use prereq_core::{
@@ -14,6 +17,7 @@ use prereq_core::{
     check::{Finding, Severity},
     manifest::{Location, Manifest, Source},
 };
+use rayon::prelude::*;
 
 pub use self::identity::Identity;
 use crate::{
@@ -46,8 +50,8 @@ pub struct Diagnostic<'a> {
     pub message: String,
     /// What to do about it.
     pub help: Option<String>,
-    /// Where it is, unless that is in a cluster.
-    pub location: Option<Location>,
+    /// Finding it costs a parse of the document, and most notes are never listed.
+    location: OnceLock<Option<Location>>,
     /// Who suffers; none for a notice about the input as such.
     pub subject: Option<Subject<'a>>,
 }
@@ -90,7 +94,7 @@ impl<'a> Diagnostic<'a> {
             severity: finding.severity,
             message: finding.message,
             help,
-            location: manifest.map(|manifest| manifest.locate(&finding.field)),
+            location: OnceLock::new(),
             subject: Some(Subject {
                 object: finding.object,
                 field: finding.field,
@@ -112,15 +116,21 @@ impl<'a> Diagnostic<'a> {
             severity: Severity::Warning,
             message,
             help: None,
-            location: None,
+            location: None.into(),
             subject: None,
         }
+    }
+
+    /// Where it is, unless that is in a cluster.
+    pub fn location(&self) -> Option<&Location> {
+        let locate = |subject: &Subject<'_>| Some(subject.manifest?.locate(&subject.field));
+        self.location.get_or_init(|| self.subject.as_ref().and_then(locate)).as_ref()
     }
 
     /// What tells it from other diagnostics, and stays as files are edited and messages reworded.
     pub fn identity(&self) -> Identity {
         let subject = self.subject.as_ref();
-        let place = || self.location.as_ref().map_or(&*self.message, Location::file).to_owned();
+        let place = || self.location().map_or(&*self.message, Location::file).to_owned();
         Identity {
             code: self.code.into(),
             object: subject.map(|subject| subject.object.clone()),
@@ -159,7 +169,7 @@ impl From<&Notice> for Diagnostic<'_> {
             severity: notice.severity,
             message: notice.message.clone(),
             help: notice.help.clone(),
-            location: Some(notice.location.clone()),
+            location: Some(notice.location.clone()).into(),
             subject: None,
         }
     }
@@ -232,6 +242,7 @@ impl<'a> Report<'a> {
 
     /// Prints it, with a summary.
     pub fn write(&self, format: Format, out: &mut impl Write) -> io::Result<()> {
+        self.locate_listed();
         match format {
             Format::Text => text::write(self, out),
             Format::Json => json::write(self, out),
@@ -243,8 +254,15 @@ impl<'a> Report<'a> {
 
     /// Prints the diagnostics as text, without a summary.
     pub fn write_diagnostics(&self, out: &mut impl Write) -> io::Result<()> {
+        self.locate_listed();
         text::write_groups(self, &self.groups(), out)?;
         out.flush()
+    }
+
+    /// Does on every core what the renderers would do on one.
+    fn locate_listed(&self) {
+        let listed = self.diagnostics.par_iter().with_min_len(64).filter(|one| self.is_listed(one));
+        listed.for_each(|diagnostic| _ = diagnostic.location());
     }
 
     fn is_listed(&self, diagnostic: &Diagnostic<'_>) -> bool {

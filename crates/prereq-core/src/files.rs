@@ -1,17 +1,25 @@
 //! The view over a set of manifests.
 
-use std::sync::Arc;
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, LazyLock},
+};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use rayon::prelude::*;
+use serde::Deserialize;
 
 use crate::{
     Cause, Collection, GroupKind, Id, Lookup, Object, Query, View,
+    field::Shape,
     manifest::{Location, Manifest},
 };
 
 /// Fewer manifests than this are placed sooner than threads start.
 const PARALLEL_MANIFESTS: usize = 500;
+
+static DEFINED_KIND: LazyLock<Shape> =
+    LazyLock::new(|| Shape::default().with(&["spec.group", "spec.names.kind", "spec.scope"]));
 
 /// Whether the objects of a kind live in namespaces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
@@ -76,32 +84,19 @@ impl Files {
         } else {
             manifests.par_iter_mut().for_each(place);
         }
-        let mut files =
-            Self { manifests, scopes, default_namespace: default_namespace.into(), ..Self::default() };
-        files.index();
-        files
-    }
-
-    fn index(&mut self) {
-        let mut repeated: HashMap<&Id, Vec<Manifest>> = HashMap::default();
-        self.definitions.reserve(self.manifests.len());
-        for (position, manifest) in self.manifests.iter().enumerate() {
-            let id = manifest.id();
-            self.kinds.entry(id.kind().clone()).or_default().insert(manifest.object().clone());
-            let earlier = self.definitions.insert(id.clone(), position);
-            if let Some(earlier) = earlier.filter(|_| !manifest.has_generated_name()) {
-                repeated
-                    .entry(id)
-                    .or_insert_with(|| vec![self.manifests[earlier].clone()])
-                    .push(manifest.clone());
-            }
+        let ((definitions, duplicates), kinds) = if manifests.len() < PARALLEL_MANIFESTS {
+            (by_id(&manifests), by_kind(&manifests))
+        } else {
+            rayon::join(|| by_id(&manifests), || by_kind(&manifests))
+        };
+        Self {
+            manifests,
+            definitions,
+            kinds,
+            scopes,
+            duplicates,
+            default_namespace: default_namespace.into(),
         }
-        self.duplicates.extend(repeated.into_iter().map(|(id, manifests)| {
-            let differ =
-                |pair: &[Manifest]| pair[0].json() != pair[1].json() && pair[0].value() != pair[1].value();
-            Duplicate { id: id.clone(), is_conflict: manifests.windows(2).any(differ), manifests }
-        }));
-        self.duplicates.sort_by(|a, b| a.id.cmp(&b.id));
     }
 
     /// The manifests in the order of the input, without those that a later definition replaces.
@@ -169,18 +164,48 @@ impl Files {
     }
 }
 
+/// The position of the last definition of each id, and the ids that have several.
+fn by_id(manifests: &[Manifest]) -> (HashMap<Id, usize>, Vec<Duplicate>) {
+    let mut definitions = HashMap::with_capacity(manifests.len());
+    let mut repeated: BTreeMap<&Id, Vec<Manifest>> = BTreeMap::new();
+    for (position, manifest) in manifests.iter().enumerate() {
+        let earlier = definitions.insert(manifest.id().clone(), position);
+        if let Some(earlier) = earlier.filter(|_| !manifest.has_generated_name()) {
+            repeated
+                .entry(manifest.id())
+                .or_insert_with(|| vec![manifests[earlier].clone()])
+                .push(manifest.clone());
+        }
+    }
+    let duplicate = |(id, manifests): (&Id, Vec<Manifest>)| {
+        let differ =
+            |pair: &[Manifest]| pair[0].json() != pair[1].json() && pair[0].value() != pair[1].value();
+        Duplicate { id: id.clone(), is_conflict: manifests.windows(2).any(differ), manifests }
+    };
+    let duplicates = if manifests.len() < PARALLEL_MANIFESTS {
+        repeated.into_iter().map(duplicate).collect()
+    } else {
+        repeated.into_par_iter().map(duplicate).collect()
+    };
+    (definitions, duplicates)
+}
+
+fn by_kind(manifests: &[Manifest]) -> HashMap<GroupKind, Collection> {
+    let mut kinds: HashMap<GroupKind, Collection> = HashMap::default();
+    for manifest in manifests {
+        kinds.entry(manifest.id().kind().clone()).or_default().insert(manifest.object().clone());
+    }
+    kinds
+}
+
 /// The kind that a CRD defines, and its scope.
 fn defined_scope(manifest: &Manifest) -> Option<(GroupKind, Scope)> {
     if *manifest.id().kind() != GroupKind::CRD {
         return None;
     }
-    let spec = manifest.root().get("spec")?;
-    let scope = match &*spec.text("scope")? {
-        "Namespaced" => Scope::Namespaced,
-        "Cluster" => Scope::Cluster,
-        _ => return None,
-    };
-    Some((GroupKind::new(&spec.text("group")?, &spec.text("names.kind")?), scope))
+    let spec = &DEFINED_KIND.read(manifest.object().json())["spec"];
+    let kind = GroupKind::new(spec["group"].as_str()?, spec["names"]["kind"].as_str()?);
+    Some((kind, Scope::deserialize(&spec["scope"]).ok()?))
 }
 
 impl View for Files {

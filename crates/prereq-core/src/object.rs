@@ -36,6 +36,7 @@ pub struct Object {
     uid: Span,
     resource_version: Span,
     created: Span,
+    annotations: Span,
     generation: Option<i64>,
     terminating: bool,
     keyed_conditions: bool,
@@ -136,6 +137,11 @@ impl Object {
     /// The labels.
     pub fn labels(&self) -> &Labels {
         &self.labels
+    }
+
+    /// The value of one annotation, if that is a string.
+    pub fn annotation(&self, key: &str) -> Option<Cow<'_, str>> {
+        parse::string_member(self.optional(self.annotations)?, key)
     }
 
     /// The owners.

@@ -5,7 +5,7 @@ use prereq_core::manifest::{self, Error, Manifest, Reason, Skipped, Source};
 use super::{Code, Notice, Severity, part::Part};
 
 /// Marks a document as the configuration of a tool, never to be applied.
-const LOCAL_CONFIG: &str = "metadata.annotations[config.kubernetes.io/local-config]";
+const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
 
 /// Reads a file that the user named, or else one that a walk came across.
 pub(super) fn read(source: Result<Source, Error>, is_named: bool) -> Part {
@@ -65,7 +65,7 @@ pub(super) fn admit(manifest: Manifest, part: &mut Part) {
             notice.with_help("encrypt only the values: sops --encrypted-regex '^(data|stringData)$'"),
             None,
         );
-    } else if manifest.root().text(LOCAL_CONFIG).is_some_and(|value| value != "false") {
+    } else if manifest.object().annotation(LOCAL_CONFIG).is_some_and(|value| value != "false") {
         part.passed_over += 1;
     } else {
         part.manifests.push(manifest);

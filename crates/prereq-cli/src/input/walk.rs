@@ -31,14 +31,15 @@ pub(super) fn files(directory: &Path, config: &Config, notices: &mut Vec<Notice>
     for entry in walk {
         match entry {
             Ok(entry) if !has_manifest_extension(entry.path()) && !kustomize::is_file_name(entry.path()) => {}
-            Ok(entry) if !entry.path().is_file() => {}
-            Ok(entry) if entry.path_is_symlink() => files.push(paths::canonical(entry.path())),
-            Ok(entry) => files.push(entry.into_path()),
+            Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_file()) => {
+                files.push(entry.into_path());
+            }
+            Ok(link) if link.path().is_file() => files.push(paths::canonical(link.path())),
             Err(error) if error.is_io() => {
                 notices.push(Error::unreadable(paths::name(directory), &error).into());
             }
-            // Git, too, passes over a malformed line of an ignore file.
-            Err(_) => {}
+            // What is no file is passed over, and so is a malformed line of an ignore file, as Git does.
+            Ok(_) | Err(_) => {}
         }
     }
     files
@@ -46,7 +47,9 @@ pub(super) fn files(directory: &Path, config: &Config, notices: &mut Vec<Notice>
 
 /// The outermost Helm chart of which `file` is a template, a subchart or the description.
 pub(super) fn chart_of(file: &Path) -> Option<&Path> {
-    let is_chart_part = |path: &&Path| ["templates", "charts", CHART].iter().any(|name| path.ends_with(name));
+    let is_chart_part = |path: &&Path| {
+        path.file_name().is_some_and(|name| name == "templates" || name == "charts" || name == CHART)
+    };
     file.ancestors()
         .filter(is_chart_part)
         .map(paths::parent)

@@ -14,7 +14,7 @@ pub(super) fn write(report: &Report<'_>, out: &mut impl Write) -> io::Result<()>
             severity => severity.as_str(),
         };
         write!(out, "::{command} ")?;
-        if let Some(place) = diagnostic.location.as_ref().filter(|place| super::is_file(place)) {
+        if let Some(place) = diagnostic.location().filter(|place| super::is_file(place)) {
             write!(
                 out,
                 "file={},line={},col={},",

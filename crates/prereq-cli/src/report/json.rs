@@ -62,7 +62,7 @@ fn finding<'a>(diagnostic: &'a Diagnostic<'_>) -> Finding<'a> {
         target: subject.and_then(|subject| subject.target.as_ref()),
         message: &diagnostic.message,
         help: diagnostic.help.as_deref(),
-        location: diagnostic.location.as_ref().map(place),
+        location: diagnostic.location().map(place),
         consequence: subject.map(|subject| &*subject.consequence).filter(|words| !words.is_empty()),
         set: subject.and_then(|subject| subject.set),
         related: subject.iter().flat_map(|subject| &subject.earlier).map(place).collect(),

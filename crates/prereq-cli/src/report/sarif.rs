@@ -50,7 +50,7 @@ fn results<S: Serializer>(report: &Report<'_>, serializer: S) -> Result<S::Ok, S
 }
 
 fn result(diagnostic: &Diagnostic<'_>) -> Value {
-    let mut location = diagnostic.location.as_ref().map_or_else(|| json!({}), physical);
+    let mut location = diagnostic.location().map_or_else(|| json!({}), physical);
     if let Some(subject) = &diagnostic.subject {
         location["logicalLocations"] =
             json!([{"fullyQualifiedName": subject.object.to_string(), "kind": "resource"}]);

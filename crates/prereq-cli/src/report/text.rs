@@ -56,7 +56,7 @@ fn render(group: &[&Diagnostic<'_>]) -> String {
         .subject
         .as_ref()
         .and_then(|subject| Some((subject.manifest?.snippet(&subject.field)?, subject)));
-    block = match (&first.location, &line) {
+    block = match (first.location(), &line) {
         (Some(place), Some((line, subject))) => {
             block.element(snippet(line, &subject.effect()).path(safe(place.file())))
         }
@@ -75,7 +75,7 @@ fn render(group: &[&Diagnostic<'_>]) -> String {
     let notes = notes.iter().map(|note| Level::NOTE.message(safe(note)));
     let help = first.help.iter().map(|help| Level::HELP.message(safe(help)));
     let text = Renderer::styled().render(&[block.elements(notes.chain(help))]);
-    match &first.location {
+    match first.location() {
         Some(place) if line.is_some() => with_column(&text, place.column()).unwrap_or(text),
         _ => text,
     }
@@ -100,11 +100,11 @@ fn snippet<'a>(line: &manifest::Snippet<'_>, label: &str) -> Snippet<'a, Annotat
 fn others(group: &[&Diagnostic<'_>]) -> Vec<String> {
     let limit = if group[0].severity == Severity::Note { NAMED_IN_NOTE } else { usize::MAX };
     let subjects =
-        || group.iter().filter_map(|diagnostic| Some((diagnostic.subject.as_ref()?, &diagnostic.location)));
+        || group.iter().filter_map(|diagnostic| Some((diagnostic.subject.as_ref()?, diagnostic.location())));
     let mut places: Vec<(&Subject<'_>, Vec<String>)> = Vec::new();
     let mut positions = HashMap::default();
-    let place_of = |subject: &Subject<'_>, location: &Option<manifest::Location>| {
-        location.as_ref().map_or_else(|| subject.field.clone(), ToString::to_string)
+    let place_of = |subject: &Subject<'_>, location: Option<&manifest::Location>| {
+        location.map_or_else(|| subject.field.clone(), ToString::to_string)
     };
     let mut seen = foldhash::HashSet::default();
     for (index, (subject, location)) in subjects().enumerate() {

@@ -1,16 +1,12 @@
 //! What objects declare about themselves in annotations.
 
-use std::sync::LazyLock;
-
 use super::{Catalog, Scope, format::parse_kind};
-use crate::{Cause, Code, GroupKind, Id, Object, field::Shape};
+use crate::{Cause, Code, GroupKind, Id, Object};
 
 /// The annotation that lists what must be ready before an object is written.
 pub const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
 /// The annotation that lists what an object will create.
 pub const PROVIDES: &str = "prereq/provides";
-
-static SHAPE: LazyLock<Shape> = LazyLock::new(|| Shape::default().with(&["metadata.annotations"]));
 
 pub(super) fn field(annotation: &str) -> String {
     format!("metadata.annotations[\"{annotation}\"]")
@@ -23,11 +19,7 @@ fn entries(
     expected: &str,
     parse: impl Fn(&[&str]) -> Option<Id>,
 ) -> Vec<Result<Id, Cause>> {
-    if !object.json().contains(annotation) {
-        return Vec::new();
-    }
-    let tree = SHAPE.read(object.json());
-    let list = tree["metadata"]["annotations"][annotation].as_str().unwrap_or_default();
+    let Some(list) = object.annotation(annotation) else { return Vec::new() };
     let entry = |entry: &str| {
         parse(&entry.split('/').collect::<Vec<_>>())
             .filter(|id| !(id.name().is_empty() || id.kind().kind().is_empty() || id.namespace() == Some("")))

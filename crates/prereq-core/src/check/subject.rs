@@ -16,7 +16,6 @@ pub const IGNORE: &str = "prereq/ignore";
 
 const JOB: GroupKind = GroupKind::of("batch", "Job");
 
-static ANNOTATIONS: LazyLock<Shape> = LazyLock::new(|| Shape::default().with(&["metadata.annotations"]));
 static OWNERS: LazyLock<Shape> = LazyLock::new(|| Shape::default().with(&["metadata.ownerReferences"]));
 
 /// An object to check, and its index among those that were given.
@@ -79,11 +78,7 @@ impl Subject<'_> {
 
 /// The words in the [`IGNORE`] annotation of `object`.
 pub fn ignored(object: &Object) -> Vec<String> {
-    if !object.json().contains(IGNORE) {
-        return Vec::new();
-    }
-    let tree = ANNOTATIONS.read(object.json());
-    let list = tree["metadata"]["annotations"][IGNORE].as_str().unwrap_or_default();
+    let list = object.annotation(IGNORE).unwrap_or_default();
     list.split(',').map(str::trim).filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
 

@@ -6,7 +6,7 @@ use super::{
     Document, Error, Location, Manifest, Node, Problem, Source,
     error::Fault,
     limits,
-    stream::{self, Item, PARALLEL_BYTES},
+    stream::{self, Extent, Item, PARALLEL_BYTES},
 };
 
 /// What was found in some files, each list in the order of the input. One bad document does not hide the rest.
@@ -83,32 +83,33 @@ impl FromIterator<Self> for Loaded {
     }
 }
 
+/// The rare variants are boxed, as there is one of these for every object.
 enum Outcome {
     Manifest(Manifest),
-    Skipped(Skipped),
-    Error(Error),
+    Skipped(Box<Skipped>),
+    Error(Box<Error>),
 }
 
 /// Reads the Kubernetes objects in a YAML or JSON file. The documents of a big file are parsed in parallel.
 pub fn load(source: &Source) -> Loaded {
     let outcomes = stream::read(source, |item| match item {
-        Item::Document(document) => unwrap_list(document),
+        Item::Document(document, extent) => unwrap_list(document, extent),
         Item::Trailing(location) => {
-            vec![Outcome::Skipped(Skipped { location, reason: Reason::AfterEnd, document: None })]
+            vec![Outcome::Skipped(Skipped { location, reason: Reason::AfterEnd, document: None }.into())]
         }
-        Item::Error(error) => vec![Outcome::Error(error)],
+        Item::Error(error) => vec![Outcome::Error(error.into())],
     });
     let outcomes = match outcomes {
         Ok(outcomes) if outcomes.len() <= limits::OBJECTS => outcomes,
         Ok(_) => return too_many(source).into(),
         Err(error) => return error.into(),
     };
-    let mut loaded = Loaded::default();
+    let mut loaded = Loaded { manifests: Vec::with_capacity(outcomes.len()), ..Loaded::default() };
     for outcome in outcomes {
         match outcome {
             Outcome::Manifest(manifest) => loaded.manifests.push(manifest),
-            Outcome::Skipped(skipped) => loaded.skipped.push(skipped),
-            Outcome::Error(error) => loaded.errors.push(error),
+            Outcome::Skipped(skipped) => loaded.skipped.push(*skipped),
+            Outcome::Error(error) => loaded.errors.push(*error),
         }
     }
     loaded
@@ -127,28 +128,25 @@ fn has_text(node: Node<'_>, key: &str) -> bool {
     node.get(key).and_then(Node::as_str).is_some_and(|text| !text.is_empty())
 }
 
-fn unwrap_list(document: Document) -> Vec<Outcome> {
+fn unwrap_list(document: Document, extent: Extent) -> Vec<Outcome> {
     let root = document.root();
-    let Some(items) = list_items(root) else { return vec![classify(document)] };
+    let Some(items) = list_items(root) else { return vec![classify(document, Some(extent))] };
     if items.children().nth(limits::OBJECTS).is_some() {
-        return vec![Outcome::Error(too_many(document.source()))];
+        return vec![Outcome::Error(too_many(document.source()).into())];
     }
     let (api_version, kind) = (root.text("apiVersion"), root.text("kind").unwrap_or_default());
     let kind = kind.strip_suffix("List").unwrap_or(&kind);
     let unwrap = |item: Node<'_>| {
         if list_items(item).is_some() {
             let problem = Problem::Syntax("kubectl does not read a list inside a list".into());
-            return Outcome::Error(Error { location: item.location(), problem });
+            return Outcome::Error(Error { location: item.location(), problem }.into());
         }
         let own = document.narrowed_to(item);
         // The API server leaves the type out of the items of a typed list.
         let inherits =
             item.is_map() && !kind.is_empty() && !has_text(item, "kind") && !has_text(item, "apiVersion");
-        classify(if inherits {
-            own.with(&["apiVersion"], api_version.as_deref()).with(&["kind"], Some(kind))
-        } else {
-            own
-        })
+        let typed = || own.with(&["apiVersion"], api_version.as_deref()).with(&["kind"], Some(kind));
+        classify(if inherits { typed() } else { own }, None)
     };
     if items.json().len() < PARALLEL_BYTES {
         items.children().map(unwrap).collect()
@@ -157,7 +155,7 @@ fn unwrap_list(document: Document) -> Vec<Outcome> {
     }
 }
 
-fn classify(document: Document) -> Outcome {
+fn classify(document: Document, extent: Option<Extent>) -> Outcome {
     let root = document.root();
     // A name of the wrong type counts here, to be refused as such.
     let is_named = |metadata: Node<'_>| {
@@ -169,7 +167,10 @@ fn classify(document: Document) -> Outcome {
         (false, true) => Reason::NoApiVersion,
         (true, false) => Reason::NoKind,
         (true, true) if !root.get("metadata").is_some_and(is_named) => Reason::NoName,
-        (true, true) => return Manifest::new(document).map_or_else(Outcome::Error, Outcome::Manifest),
+        (true, true) => {
+            return Manifest::new(document, extent)
+                .map_or_else(|error| Outcome::Error(error.into()), Outcome::Manifest);
+        }
     };
-    Outcome::Skipped(Skipped { location: root.location(), reason, document: Some(document) })
+    Outcome::Skipped(Skipped { location: root.location(), reason, document: Some(document) }.into())
 }

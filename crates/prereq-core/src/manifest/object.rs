@@ -1,29 +1,69 @@
 //! A document that is a Kubernetes object.
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{Arc, OnceLock},
+};
 
 use serde_json::Value;
 
-use super::{Document, Error, Location, Node, Origin, Problem, Snippet};
+use super::{Document, Error, Location, Node, Origin, Problem, Snippet, Source, stream::Extent};
 use crate::{GroupKind, Id, Identity, Object, ObjectError};
 
 /// A Kubernetes object as it is written in a file. Cheap to clone. `Debug` shows only its id and place.
+///
+/// Most objects are never asked for more than [`object`](Self::object), so their documents are not kept. The first
+/// call that needs a position or the whole text parses that one document again.
 #[derive(Clone)]
 pub struct Manifest {
-    document: Document,
+    written: Arc<Written>,
     object: Arc<Object>,
     origin: Option<Arc<Origin>>,
     has_generated_name: bool,
 }
 
+struct Written {
+    original: Original,
+    /// The original, in the namespace of the object.
+    placed: OnceLock<Box<Document>>,
+}
+
+#[derive(Clone)]
+enum Original {
+    InSource(Source, Extent),
+    /// An item of a list or an edited copy, neither of which is a document of the file.
+    Kept(Box<Document>),
+}
+
+impl Written {
+    fn new(original: Original) -> Arc<Self> {
+        Arc::new(Self { original, placed: OnceLock::new() })
+    }
+
+    fn place(&self, namespace: Option<&str>) -> Document {
+        let document = match &self.original {
+            Original::InSource(source, extent) => extent.read_again(source),
+            Original::Kept(document) => Document::clone(document),
+        };
+        let stated = document.root().get("metadata").and_then(|metadata| metadata.get("namespace")?.as_str());
+        if stated.as_deref().filter(|stated| !stated.is_empty()) == namespace {
+            document
+        } else {
+            document.with(&["metadata", "namespace"], namespace)
+        }
+    }
+}
+
 impl Manifest {
-    /// `document` must have an `apiVersion`, a `kind`, and a name or `generateName`.
-    pub(super) fn new(document: Document) -> Result<Self, Error> {
+    /// `document` must have an `apiVersion`, a `kind`, and a name or `generateName`. It is kept only if there is no
+    /// `extent` from which to read it again.
+    pub(super) fn new(document: Document, extent: Option<Extent>) -> Result<Self, Error> {
         let root = document.root();
         let api_version = root.text("apiVersion").unwrap_or_default();
         let kind = GroupKind::from_api_version(&api_version, &root.text("kind").unwrap_or_default());
         let identity = Identity { kind: &kind, api_version: &api_version, manager: None };
-        let parsed = Object::parse(root.json(), identity);
+        let members = root.children().filter_map(|member| Some((member.key()?, member.json())));
+        let parsed = Object::from_members(members, identity);
         let has_generated_name = matches!(parsed, Err(ObjectError::Missing(_)));
         let parsed = parsed.or_else(|error| match root.text("metadata.generateName") {
             Some(prefix) if has_generated_name => {
@@ -32,7 +72,13 @@ impl Manifest {
             _ => Err(error),
         });
         match parsed {
-            Ok(object) => Ok(Self { object: Arc::new(object), origin: None, has_generated_name, document }),
+            Ok(object) => {
+                let written = Written::new(match extent {
+                    Some(extent) => Original::InSource(document.source().clone(), extent),
+                    None => Original::Kept(document.into()),
+                });
+                Ok(Self { written, object: Arc::new(object), origin: None, has_generated_name })
+            }
             Err(error) => {
                 let field = if let ObjectError::Type { field, .. } = &error { field } else { "metadata" };
                 Err(Error { location: root.locate(field), problem: Problem::Object(error) })
@@ -62,7 +108,7 @@ impl Manifest {
 
     /// Its top map, **Secret values included**.
     pub fn root(&self) -> Node<'_> {
-        self.document.root()
+        self.document().root()
     }
 
     /// Whether it has only `generateName`, which then stands in for the name in its id.
@@ -82,11 +128,11 @@ impl Manifest {
 
     /// Where to point for a field path; see [`Node::locate`]. With an [`Origin`], that is in its sources.
     pub fn locate(&self, field: &str) -> Location {
-        self.written(field).last().copied().unwrap_or(self.root()).focus()
+        self.trail(field).last().copied().unwrap_or(self.root()).focus()
     }
 
     /// The nodes along a field path where a person wrote it, from the top of that document down.
-    fn written(&self, field: &str) -> Vec<Node<'_>> {
+    fn trail(&self, field: &str) -> Vec<Node<'_>> {
         let trail: Vec<Node<'_>> = self.root().trail(field).map(|(node, _)| node).collect();
         match &self.origin {
             Some(origin) => origin.trace(&trail),
@@ -98,7 +144,7 @@ impl Manifest {
     ///
     /// It holds nothing of other objects on the same line and, of a Secret, only a key or the field itself.
     pub fn snippet(&self, field: &str) -> Option<Snippet<'_>> {
-        let trail = self.written(field);
+        let trail = self.trail(field);
         let root = *trail.first()?;
         let node = *trail.last()?;
         let location = node.focus();
@@ -121,21 +167,27 @@ impl Manifest {
     /// A copy in another namespace, or in none.
     #[must_use]
     pub fn in_namespace(&self, namespace: Option<&str>) -> Self {
-        self.edited(&["metadata", "namespace"], namespace)
+        Self {
+            written: Written::new(self.written.original.clone()),
+            object: Arc::new(self.object.in_namespace(namespace)),
+            origin: self.origin.clone(),
+            has_generated_name: self.has_generated_name,
+        }
     }
 
     /// A copy without an annotation, and without `annotations` if that was the only one.
     #[must_use]
     pub fn without_annotation(&self, key: &str) -> Self {
         match self.root().at("metadata.annotations").filter(|all| all.get(key).is_some()) {
-            Some(all) if all.children().count() == 1 => self.edited(&["metadata", "annotations"], None),
-            Some(_) => self.edited(&["metadata", "annotations", key], None),
+            Some(all) if all.children().count() == 1 => self.without(&["metadata", "annotations"]),
+            Some(_) => self.without(&["metadata", "annotations", key]),
             None => self.clone(),
         }
     }
 
-    fn edited(&self, keys: &[&str], value: Option<&str>) -> Self {
-        let edited = Self::new(self.document.with(keys, value)).expect("no edit touches a required field");
+    fn without(&self, keys: &[&str]) -> Self {
+        let edited =
+            Self::new(self.document().with(keys, None), None).expect("no edit touches a required field");
         Self { origin: self.origin.clone(), ..edited }
     }
 
@@ -152,7 +204,7 @@ impl Manifest {
 
     /// Its document, **Secret values included**.
     pub fn document(&self) -> &Document {
-        &self.document
+        self.written.placed.get_or_init(|| self.written.place(self.id().namespace()).into())
     }
 }
 

@@ -58,6 +58,16 @@ impl<'a> Scalar<'a> {
         integer(&text).map(Self::Integer).or_else(|| float().map(Self::Float))
     }
 
+    pub fn into_owned(self) -> Scalar<'static> {
+        match self {
+            Self::Null => Scalar::Null,
+            Self::Bool(value) => Scalar::Bool(value),
+            Self::Integer(value) => Scalar::Integer(value),
+            Self::Float(value) => Scalar::Float(value),
+            Self::Text(text) => Scalar::Text(text.into_owned().into()),
+        }
+    }
+
     pub fn write_value(&self, json: &mut String) -> Result<(), &'static str> {
         // Writing to a String cannot fail.
         let _ = match *self {

@@ -66,7 +66,7 @@ impl Source {
                 return Err(Error::unreadable(name, &error));
             }
             if bytes.len() <= limits::FILE_BYTES {
-                return Self::from_text(name, encoding_rs::UTF_8.decode(&bytes).0);
+                return Self::from_text(name, decode(bytes));
             }
         }
         Err(Error { location: Location::of_file(name), problem: Problem::TooLarge })
@@ -120,6 +120,16 @@ impl Source {
         };
         before(range.end) - before(range.start)
     }
+}
+
+/// Bytes that are text already are not copied.
+fn decode(bytes: Vec<u8>) -> String {
+    let bytes = match String::from_utf8(bytes) {
+        Ok(text) if !text.starts_with('\u{feff}') => return text,
+        Ok(text) => text.into_bytes(),
+        Err(error) => error.into_bytes(),
+    };
+    encoding_rs::UTF_8.decode(&bytes).0.into_owned()
 }
 
 fn count_characters(utf8: &[u8]) -> usize {

@@ -97,6 +97,26 @@ fn lists_are_unwrapped_and_typed_lists_give_their_items_a_type() {
 }
 
 #[test]
+fn a_moved_manifest_agrees_with_its_object_and_keeps_its_positions() {
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: &name db, namespace: old, annotations: {a: *name}}\n\
+                  stringData: {pin: 'it''s'}";
+    let json = load(&source(secret)).into_manifests().unwrap()[0].value();
+    let list = json!({"kind": "List", "items": [json]});
+    for text in [format!("{HEAD}---\n{secret}"), format!("{json}\n{json}"), list.to_string()] {
+        let original = load(&source(&text)).into_manifests().unwrap().pop().unwrap();
+        for namespace in [Some("new"), None] {
+            let moved = original.in_namespace(Some("between")).in_namespace(namespace);
+            let parsed = crate::Object::from_value(&moved.value()).unwrap();
+            assert_eq!((moved.id(), moved.id().namespace()), (parsed.id(), namespace));
+            assert_eq!((moved.object().value(), moved.object().keys()), (parsed.value(), parsed.keys()));
+            assert_eq!(moved.object().annotation("a").as_deref(), Some("db"));
+            assert_eq!(moved.value()["stringData"]["pin"], "it's");
+            assert_eq!(moved.locate("stringData.pin"), original.locate("stringData.pin"));
+        }
+    }
+}
+
+#[test]
 fn what_is_no_object_is_told_apart_and_hides_nothing() {
     let text = format!(
         "a: 1\n---\nkind: A\n---\napiVersion: v1\n---\napiVersion: v1\nkind: A\n---\n[\n---\n{HEAD}...\n{HEAD}"

@@ -223,7 +223,12 @@ impl Composer<'_> {
     fn document(&mut self) -> Result<Parsed, Stop> {
         let mut parser = parser(self.text);
         loop {
-            let event = parser.parse().map_err(Stop::Parser)?;
+            // Events are large, so they are read where the parser put them.
+            let parsed = parser.parse();
+            let event = match parsed {
+                Ok(ref event) => event,
+                Err(error) => return Err(Stop::Parser(error)),
+            };
             match event.data {
                 EventData::StreamEnd => return Ok(Parsed::default()),
                 EventData::DocumentEnd { .. } => {
@@ -244,27 +249,27 @@ impl Composer<'_> {
         self.base + index(mark).min(self.text.len())
     }
 
-    fn event(&mut self, event: Event) -> Result<(), Fault> {
+    fn event(&mut self, event: &Event) -> Result<(), Fault> {
         let (start, end) = (self.offset(event.start_mark), self.offset(event.end_mark));
         let span = Span::new(start..end);
         let is_merged = std::mem::take(&mut self.merge_is_due);
         let is_map = matches!(event.data, EventData::MappingStart { .. });
-        match event.data {
+        match &event.data {
             EventData::Scalar { .. } if is_merged => return Err(unmergeable(start)),
             EventData::Scalar { anchor, tag, value, style, .. } => {
-                let scalar = self.scalar(tag.as_deref(), value, style, start..end)?;
+                let scalar = self.scalar(tag.as_deref(), value, *style, start..end)?;
                 self.builder.scalar(&scalar, span)?;
                 if let Some(name) = anchor {
-                    self.anchors.insert(name, Anchor::Scalar(scalar));
+                    self.anchors.insert(name.clone(), Anchor::Scalar(scalar.into_owned()));
                 }
             }
-            EventData::Alias { anchor } => self.alias(&anchor, is_merged, span)?,
+            EventData::Alias { anchor } => self.alias(anchor, is_merged, span)?,
             EventData::MappingStart { anchor, .. } | EventData::SequenceStart { anchor, .. } => {
                 self.builder.begin(is_map, span)?;
-                if let Some(name) = &anchor {
+                if let Some(name) = anchor {
                     self.anchors.insert(name.clone(), Anchor::Unfinished);
                 }
-                self.open.push(Open { anchor, is_merged });
+                self.open.push(Open { anchor: anchor.clone(), is_merged });
             }
             EventData::MappingEnd | EventData::SequenceEnd => {
                 let is_bracket =
@@ -277,13 +282,13 @@ impl Composer<'_> {
         Ok(())
     }
 
-    fn scalar(
+    fn scalar<'v>(
         &mut self,
         tag: Option<&str>,
-        value: String,
+        value: &'v str,
         style: ScalarStyle,
         range: Range<usize>,
-    ) -> Result<Scalar<'static>, Fault> {
+    ) -> Result<Scalar<'v>, Fault> {
         if style == ScalarStyle::DoubleQuoted {
             let written = &self.text[range.start - self.base..range.end - self.base];
             if written.contains("\\/") && written.replace("\\\\", "").contains("\\/") {

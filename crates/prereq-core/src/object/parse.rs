@@ -66,10 +66,22 @@ impl Object {
 
     /// Reads the JSON text of one object.
     pub fn parse(json: &str, identity: Identity<'_>) -> Result<Self, ObjectError> {
-        if json.len() > 1 << 30 {
+        Self::reduce(&decode(json, "the object", "a map")?, identity)
+    }
+
+    /// The same for one who has found the keys of the top map already, each with the JSON text of its value.
+    pub(crate) fn from_members<'a>(
+        members: impl Iterator<Item = (Cow<'a, str>, &'a str)>,
+        identity: Identity<'_>,
+    ) -> Result<Self, ObjectError> {
+        Self::reduce(&Members(members.collect()), identity)
+    }
+
+    fn reduce(top: &Members<'_>, identity: Identity<'_>) -> Result<Self, ObjectError> {
+        let length: usize = top.iter().map(|(key, value)| key.len() + value.len() + r#""":,"#.len()).sum();
+        if length > 1 << 30 {
             return Err(ObjectError::TooLarge);
         }
-        let top: Members<'_> = decode(json, "the object", "a map")?;
         let metadata: Members<'_> = top.decode("", "metadata", "a map")?;
         let name: Text<'_> = metadata.decode("metadata.", "name", "a string")?;
         if name.0.is_empty() {
@@ -93,22 +105,43 @@ impl Object {
             uid: Span::default(),
             resource_version: Span::default(),
             created: Span::default(),
+            annotations: Span::default(),
             generation: metadata.decode("metadata.", "generation", "an integer")?,
             terminating: metadata.get("deletionTimestamp").is_some(),
             keyed_conditions: false,
             client_side_applied: false,
             owners: owners(&metadata, &labels)?,
             labels,
-            keys: if is_secret { secret_keys(&top)?.into() } else { OnceLock::new() },
+            keys: if is_secret { secret_keys(top)?.into() } else { OnceLock::new() },
         };
-        let mut text = Layout(String::with_capacity(if is_secret { 512 } else { json.len() + 64 }));
-        object.lay_out_json(&mut text, &top, &metadata, identity)?;
+        let mut text = Layout(String::with_capacity(if is_secret { 512 } else { length + 64 }));
+        object.lay_out_json(&mut text, top, &metadata, identity)?;
         if let Some(manager) = identity.manager {
             object.lay_out_managed_fields(&mut text, &metadata, manager)?;
         }
         // A copy, since shrinking in place would leave a hole behind every long-lived object.
         object.text = text.0.as_str().into();
         Ok(object)
+    }
+
+    /// A copy of a manifest's object, which has no managed fields, in another namespace or in none.
+    pub(crate) fn in_namespace(&self, namespace: Option<&str>) -> Self {
+        let written = namespace.map(quoted);
+        let lay_out = || {
+            let top: Members<'_> = decode(self.json(), "the object", "a map")?;
+            let api_version: Text<'_> = top.decode("", "apiVersion", "a string")?;
+            let mut metadata: Members<'_> = top.decode("", "metadata", "a map")?;
+            metadata.0.retain(|(key, _)| key != "namespace");
+            metadata.0.extend(written.as_deref().map(|value| ("namespace".into(), value)));
+            let kind = self.id.kind();
+            let mut moved = Self { id: Id::new(kind.clone(), namespace, self.id.name()), ..self.clone() };
+            let mut text = Layout(String::with_capacity(self.text.len() + 96));
+            let identity = Identity { kind, api_version: &api_version.0, manager: None };
+            moved.lay_out_json(&mut text, &top, &metadata, identity)?;
+            moved.text = text.0.as_str().into();
+            Ok::<_, ObjectError>(moved)
+        };
+        lay_out().expect("an object can read its own text")
     }
 
     fn lay_out_json(
@@ -132,7 +165,9 @@ impl Object {
         for (key, value) in metadata.iter() {
             match key {
                 "managedFields" | "resourceVersion" => {}
-                "annotations" => text.annotations(&metadata.decode("metadata.", key, "a map")?),
+                "annotations" => {
+                    self.annotations = text.annotations(&metadata.decode("metadata.", key, "a map")?);
+                }
                 "uid" => self.uid = text.member(key, value).unquoted(&text.0),
                 "creationTimestamp" => self.created = text.member(key, value).unquoted(&text.0),
                 _ => drop(text.member(key, value)),
@@ -218,8 +253,14 @@ fn secret_keys(top: &Members<'_>) -> Result<Box<[Key]>, ObjectError> {
     Ok(keys.into())
 }
 
+/// The string under `key` in the JSON text of a map.
+pub(super) fn string_member<'a>(map: &'a str, key: &str) -> Option<Cow<'a, str>> {
+    let members: Members<'a> = serde_json::from_str(map).ok()?;
+    serde_json::from_str::<Text<'a>>(members.get(key)?).ok().map(|text| text.0)
+}
+
 fn quoted(text: &str) -> String {
-    Value::from(text).to_string()
+    serde_json::to_string(text).expect("a string is JSON")
 }
 
 /// The text of an object while it is being written.
@@ -249,15 +290,17 @@ impl Layout {
         self.push(value)
     }
 
-    fn annotations(&mut self, annotations: &Members<'_>) {
+    /// Writes those that are kept, and returns where their map is.
+    fn annotations(&mut self, annotations: &Members<'_>) -> Span {
         let mut kept = annotations.iter().filter(|(key, _)| !is_manifest_copy(key)).peekable();
-        if kept.peek().is_some() {
-            self.member("annotations", "{");
-            for (key, value) in kept {
-                self.member(key, value);
-            }
-            self.push("}");
+        if kept.peek().is_none() {
+            return Span::default();
         }
+        let start = self.member("annotations", "{").start;
+        for (key, value) in kept {
+            self.member(key, value);
+        }
+        Span { start, end: self.push("}").end }
     }
 }
 
@@ -283,11 +326,11 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// The members of a JSON object, with their values left as text.
 #[derive(Default)]
-struct Members<'a>(Vec<(Text<'a>, &'a RawValue)>);
+struct Members<'a>(Vec<(Cow<'a, str>, &'a str)>);
 
 impl<'a> Members<'a> {
     fn iter(&self) -> impl DoubleEndedIterator<Item = (&str, &'a str)> {
-        self.0.iter().map(|(key, value)| (&*key.0, value.get()))
+        self.0.iter().map(|(key, value)| (&**key, *value))
     }
 
     /// Null counts as absent.
@@ -325,7 +368,11 @@ impl<'de> Deserialize<'de> for Members<'de> {
             }
 
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-                std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Members)
+                let mut members = Vec::with_capacity(8);
+                while let Some((key, value)) = map.next_entry::<Text<'de>, &RawValue>()? {
+                    members.push((key.0, value.get()));
+                }
+                Ok(Members(members))
             }
         }
         deserializer.deserialize_map(Collect)
