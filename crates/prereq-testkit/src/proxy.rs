@@ -19,7 +19,7 @@ use forward::Forwarder;
 use kube::{Client, Config};
 use server::{Server, Thread};
 use state::Shared;
-use std::{fmt, path::Path, time::Duration};
+use std::{fmt, ops::Range, path::Path, time::Duration};
 
 /// A proxy on loopback between the code under test and a real API server. Make one for each test.
 ///
@@ -92,10 +92,22 @@ impl FaultProxy {
     /// Like [`inject`](Self::inject), but strikes no more than `times` requests.
     #[track_caller]
     pub fn inject_times(&self, matcher: Match, fault: Fault, times: usize) -> FaultGuard {
+        self.inject_range(matcher, fault, 0..times)
+    }
+
+    /// Like [`inject`](Self::inject), but spares the first `spared` requests. With [`Fault::Hold`] on writes,
+    /// it stops a process at a chosen write, for the test to kill it there.
+    #[track_caller]
+    pub fn inject_after(&self, matcher: Match, fault: Fault, spared: usize) -> FaultGuard {
+        self.inject_range(matcher, fault, spared..usize::MAX)
+    }
+
+    #[track_caller]
+    fn inject_range(&self, matcher: Match, fault: Fault, struck: Range<usize>) -> FaultGuard {
         if let Fault::Status(code) = fault {
             assert!((400..600).contains(&code), "Fault::Status({code}) is not an HTTP error");
         }
-        FaultGuard::new(self.shared.clone(), self.shared.update(|state| state.inject(matcher, fault, times)))
+        FaultGuard::new(self.shared.clone(), self.shared.update(|state| state.inject(matcher, fault, struck)))
     }
 
     /// Breaks the matching watches that are open now, and tells how many there were.
@@ -111,7 +123,7 @@ impl FaultProxy {
     /// One step, so that a client that reconnects at once is not struck again.
     fn strike_open_watches(&self, matcher: Match, fault: Fault) -> usize {
         self.shared.update(|state| {
-            let id = state.inject(matcher, fault, usize::MAX);
+            let id = state.inject(matcher, fault, 0..usize::MAX);
             let hits = state.hits(id);
             state.release(id);
             hits

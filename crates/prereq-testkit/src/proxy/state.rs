@@ -2,7 +2,7 @@
 
 use super::{Fault, Match, Request, fault::Stage};
 use crate::{Error, Result, cluster::DEFAULT_TIMEOUT};
-use std::{collections::BTreeMap, fmt::Write, time::Duration};
+use std::{collections::BTreeMap, fmt::Write, ops::Range, time::Duration};
 use tokio::sync::{mpsc, watch};
 
 const REQUESTS_SHOWN: usize = 20;
@@ -54,7 +54,9 @@ struct Injected {
     id: u64,
     matcher: Match,
     fault: Fault,
-    limit: usize,
+    /// Which of the matching requests it strikes, counted from 0.
+    struck: Range<usize>,
+    matched: usize,
     hits: usize,
     /// Never sent to: dropping it is the release.
     alive: watch::Sender<()>,
@@ -62,7 +64,11 @@ struct Injected {
 
 impl Injected {
     fn strike(&mut self, stage: Stage, request: &Request) -> Option<Hit> {
-        (self.fault.stage() == stage && self.hits < self.limit && self.matcher.matches(request)).then(|| {
+        if self.fault.stage() != stage || !self.matcher.matches(request) {
+            return None;
+        }
+        self.matched += 1;
+        self.struck.contains(&(self.matched - 1)).then(|| {
             self.hits += 1;
             Hit { id: self.id, fault: self.fault, alive: self.alive.subscribe() }
         })
@@ -123,9 +129,10 @@ impl State {
         self.requests.entry(id).and_modify(|request| request.code = Some(code));
     }
 
-    pub(super) fn inject(&mut self, matcher: Match, fault: Fault, limit: usize) -> u64 {
+    pub(super) fn inject(&mut self, matcher: Match, fault: Fault, struck: Range<usize>) -> u64 {
         let id = self.next_id();
-        let mut injected = Injected { id, matcher, fault, limit, hits: 0, alive: watch::Sender::default() };
+        let mut injected =
+            Injected { id, matcher, fault, struck, matched: 0, hits: 0, alive: watch::Sender::default() };
         self.watches.retain(|&id, watch| {
             let Some(hit) = injected.strike(Stage::WhileWatching, &watch.request) else { return true };
             self.requests.entry(id).and_modify(|request| request.faults.push(fault));

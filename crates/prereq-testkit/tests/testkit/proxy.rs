@@ -161,6 +161,10 @@ async fn statuses_strike_only_what_matches_and_only_so_often() -> Result {
     f.proxy.inject_times(config_maps(), Fault::Status(500), 2).detach();
     f.proxy.inject_times(config_maps(), Fault::Status(503), 1).detach();
     assert_eq!([code("a").await, code("a").await, code("a").await, code("a").await], [500, 500, 503, 404]);
+    let later = f.proxy.inject_after(config_maps(), Fault::Status(500), 2);
+    assert_eq!([code("a").await, code("a").await, code("a").await, code("a").await], [404, 404, 500, 500]);
+    assert_eq!(later.hits(), 2);
+    later.release();
 
     let _forbid = f.proxy.inject(Match::any().writes(), Fault::Status(403));
     let forbidden = f.user.apply(&f.ns, config_map("a", "1")).await.unwrap_err();
