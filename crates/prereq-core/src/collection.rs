@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeSet,
+    hash::{BuildHasher, Hash},
     sync::{Arc, OnceLock},
 };
 
@@ -46,6 +47,12 @@ impl Index {
             }
         }
     }
+}
+
+/// Gives back the memory of a table that has mostly emptied. Called after each removal, it takes constant time
+/// on average.
+pub fn release_room<K: Eq + Hash, V, S: BuildHasher>(table: &mut std::collections::HashMap<K, V, S>) {
+    table.shrink_to(2 * table.len() + 16);
 }
 
 impl Collection {
@@ -100,7 +107,9 @@ impl Collection {
         let old = self.objects.remove(id)?;
         if let Some(index) = self.index.get_mut() {
             index.remove(&old);
+            release_room(&mut index.counts);
         }
+        release_room(&mut self.objects);
         Some(old)
     }
 

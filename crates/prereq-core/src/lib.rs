@@ -30,7 +30,7 @@ pub mod why;
 
 pub use catalog::Catalog;
 pub use cause::{Cause, Code, Verdict};
-pub use collection::Collection;
+pub use collection::{Collection, release_room};
 pub use cycle::way_back;
 pub use digest::Digest;
 pub use files::{Duplicate, Files, Scope};

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use prereq_core::{Cause, Digest, GroupKind, Id, Object};
+use prereq_core::{Cause, Digest, GroupKind, Id, Object, release_room};
 
 use super::{
     Edge, Effect, Engine, Key, Resource, Subject, Timer, Watch, WatchEvent,
@@ -216,6 +216,9 @@ impl Engine {
         let id = resource.object.id();
         self.keys.remove(id);
         self.keys_by_uid.remove(&Digest::of_bytes(resource.object.uid().as_bytes()));
+        release_room(&mut self.resources);
+        release_room(&mut self.keys);
+        release_room(&mut self.keys_by_uid);
         self.cycles.forget(id);
         self.cache.providers.seek(key, Vec::new());
         self.monitors.forget(key, &resource.object);
