@@ -107,7 +107,7 @@ pub struct Judged {
     pub reason: Cow<'static, str>,
     /// The notes and every cause, sorted, and cut at 1,024 bytes.
     pub message: String,
-    /// Every cause, sorted. There are none while the stored condition stands in for a task's first answer.
+    /// Every cause, sorted. A task's is left out while the stored condition stands in for its first answer.
     pub causes: Vec<Cause>,
     is_summed_up: bool,
 }
@@ -127,9 +127,17 @@ impl Judged {
         self.causes.iter().map(|cause| cause.code).find(|code| code.verdict() == self.verdict)
     }
 
-    /// Nothing is amiss but that tasks have yet to answer.
+    /// Some task has yet to answer.
     pub(crate) fn is_pending(&self) -> bool {
-        !self.causes.is_empty() && self.causes.iter().all(|cause| cause.code == Code::Pending)
+        self.causes.iter().any(|cause| cause.code == Code::Pending)
+    }
+
+    /// `stored`, if it may stand in for this until the tasks have answered: it already names all else that is
+    /// amiss.
+    pub(crate) fn defer_to(&self, stored: Self) -> Option<Self> {
+        let causes: Vec<Cause> = self.causes.iter().filter(|it| it.code != Code::Pending).cloned().collect();
+        let is_named = |cause: &Cause| stored.message.contains(&cause.to_string());
+        (self.is_pending() && causes.iter().all(is_named)).then_some(Self { causes, ..stored })
     }
 }
 

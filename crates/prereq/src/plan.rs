@@ -1,10 +1,11 @@
 //! Drives the engine over manifests, with no cluster.
 
 mod cluster;
+mod faults;
 mod render;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
+    collections::{BTreeMap, VecDeque},
     path::Path,
     sync::Arc,
 };
@@ -12,16 +13,16 @@ use std::{
 use foldhash::HashMap;
 use jiff::Timestamp;
 use prereq_core::{
-    Cause, Code, Digest, Files, GroupKind, Id,
+    Cause, Digest, Files, Id,
     manifest::{self, Loaded, Source},
 };
 use serde_json::Value;
 
-use self::cluster::Cluster;
+use self::{cluster::Cluster, faults::Faults};
 use crate::{
     Operator, Report, Stats, Task,
     engine::{Effect, Engine, Failure, Input, Op, Timer, Watch, WatchEvent, WatchId, Write},
-    task::{Answer, Call},
+    task::{self, Answer, Call},
 };
 
 /// One object written this often while settling is taken for a loop.
@@ -64,7 +65,9 @@ pub struct Plan {
     timers: Vec<Timer>,
     calls: BTreeMap<Digest, Arc<Call>>,
     answers: HashMap<Digest, Result<Answer, Cause>>,
-    forbidden: BTreeSet<GroupKind>,
+    /// By the name of the task, for inputs that have no answer of their own.
+    blanket_answers: HashMap<String, Result<Answer, Cause>>,
+    faults: Faults,
     log: Vec<(Op, Id)>,
     log_taken: usize,
 }
@@ -88,7 +91,8 @@ impl Plan {
             requests: VecDeque::new(),
             responses: VecDeque::new(),
             timers: Vec::new(),
-            forbidden: BTreeSet::new(),
+            blanket_answers: HashMap::default(),
+            faults: Faults::default(),
             log: Vec::new(),
             log_taken: 0,
         }
@@ -164,8 +168,22 @@ impl Plan {
         self
     }
 
+    /// Gives the result of the task called `name` for every input that has no [`answer`](Self::answer), such
+    /// as one that holds a [`SecretValue`](crate::SecretValue). It stands for the service outside, so it
+    /// outlasts a restart. `O` must be the task's output, and [`Task::until`] is not applied to it.
+    pub fn answer_all<O: Send + Sync + 'static>(&mut self, name: &str, result: Result<O, &str>) -> &mut Self {
+        let result = result.map(|value| Arc::new(value) as Answer).map_err(|why| task::failure(name, why));
+        self.blanket_answers.insert(name.to_owned(), result);
+        let calls = self.calls.values().filter(|call| call.name == name);
+        for id in calls.map(|call| call.id).collect::<Vec<_>>() {
+            self.deliver_answer(id);
+        }
+        self
+    }
+
     fn deliver_answer(&mut self, id: Digest) {
-        if let Some((call, result)) = self.calls.get(&id).zip(self.answers.get(&id)) {
+        let Some(call) = self.calls.get(&id).filter(|_| !self.faults.are_tasks_stalled) else { return };
+        if let Some(result) = self.answers.get(&id).or_else(|| self.blanket_answers.get(call.name)) {
             // An earlier answer must not overtake this one.
             self.responses.retain(|other| !matches!(other, Input::Answered(other, _) if other.id == id));
             self.responses.push_back(Input::Answered(Arc::clone(call), result.clone()));
@@ -188,8 +206,14 @@ impl Plan {
             if timers_fired_at.replace(self.cluster.version()) == Some(self.cluster.version()) {
                 return Ok(self);
             }
-            self.responses.extend(self.timers.drain(..).map(Input::Timer));
+            self.end_backoffs();
         }
+    }
+
+    /// Lets every retry that is waiting come due, for the next steps to take. `settle` does so by itself.
+    pub fn end_backoffs(&mut self) -> &mut Self {
+        self.responses.extend(self.timers.drain(..).map(Input::Timer));
+        self
     }
 
     /// Lets one thing happen: a watch delivers an event, a request takes effect, or a response arrives.
@@ -197,8 +221,9 @@ impl Plan {
     /// without lag. Returns false if nothing was possible.
     pub fn step(&mut self, choice: usize) -> bool {
         self.run_engine();
+        let flowing = self.watches.values().filter(|(watch, _)| !self.faults.is_stalled(&watch.api.kind));
         let ready: Vec<WatchId> =
-            self.watches.iter().filter(|(_, watch)| !watch.1.is_empty()).map(|(id, _)| *id).collect();
+            flowing.filter(|(_, events)| !events.is_empty()).map(|(watch, _)| watch.id).collect();
         let possible = ready.len() + self.responses.len() + self.requests.len();
         let Some(choice) = choice.checked_rem(possible) else { return false };
         if let Some((watch, events)) = ready.get(choice).and_then(|id| self.watches.get_mut(id)) {
@@ -223,22 +248,6 @@ impl Plan {
         self.responses.clear();
         self.timers.clear();
         self
-    }
-
-    /// Makes the watches of `kind` lose the events that they have not delivered, and list again.
-    pub fn relist(&mut self, kind: &GroupKind) -> &mut Self {
-        let watches = self.watches.values().map(|(watch, _)| watch).filter(|watch| watch.api.kind == *kind);
-        for watch in watches.cloned().collect::<Vec<_>>() {
-            self.list(watch);
-        }
-        self
-    }
-
-    /// Takes away, or gives back, the operator's every right to `kind`.
-    pub fn set_forbidden(&mut self, kind: &GroupKind, is_forbidden: bool) -> &mut Self {
-        let is_change =
-            if is_forbidden { self.forbidden.insert(kind.clone()) } else { self.forbidden.remove(kind) };
-        if is_change { self.relist(kind) } else { self }
     }
 
     /// An object as it is stored, **Secret values included**.
@@ -287,14 +296,9 @@ impl Plan {
         }
     }
 
-    fn denial(&self, kind: &GroupKind, verb: &str) -> Result<(), Cause> {
-        let forbidden = || Cause::new(Code::Forbidden, format!("forbidden to {verb} {kind}"));
-        if self.forbidden.contains(kind) { Err(forbidden()) } else { Ok(()) }
-    }
-
     fn list(&mut self, watch: Arc<Watch>) {
         self.cluster.serve(&watch.api);
-        let event = match self.denial(&watch.api.kind, "list") {
+        let event = match self.faults.refusal(&watch.api.kind, "list") {
             Ok(()) => {
                 let objects = self.cluster.list(&watch.api.kind, watch.namespace.as_deref());
                 WatchEvent::Listed(objects.collect(), self.cluster.version().to_string())
@@ -308,14 +312,15 @@ impl Plan {
         let response = match request {
             Effect::Discover(kind) => Input::Discovered(kind.clone(), Ok(self.cluster.discover(&kind))),
             Effect::Fetch(api, subject) => {
-                let fetched = self.denial(&api.kind, "get").map(|()| self.cluster.fetch(&subject));
+                let fetched = self.faults.refusal(&api.kind, "get").map(|()| self.cluster.fetch(&subject));
                 Input::Fetched(subject, fetched)
             }
             Effect::Write(key, _, writes) => {
                 let write = |write: Write| {
-                    self.denial(write.id.kind(), "write").map_err(Failure::Refused)?;
+                    self.faults.refusal(write.id.kind(), "write").map_err(Failure::Refused)?;
                     self.log.push((write.op, write.id.clone()));
-                    self.cluster.write(write)
+                    let written = self.cluster.write(write)?;
+                    self.faults.lose_response().map_err(Failure::Refused).map(|()| written)
                 };
                 Input::Written(key, writes.into_iter().map(write).collect())
             }
@@ -332,7 +337,7 @@ impl Plan {
             let covers = |watch: &Watch| {
                 watch.api.kind == *id.kind()
                     && watch.namespace.as_deref().is_none_or(|namespace| id.namespace() == Some(namespace))
-                    && !self.forbidden.contains(id.kind())
+                    && !self.faults.is_refused(id.kind())
             };
             for (_, events) in self.watches.values_mut().filter(|(watch, _)| covers(watch)) {
                 let object = Arc::clone(&object);

@@ -165,7 +165,7 @@ impl fmt::Debug for Call {
 }
 
 /// URLs can hold tokens, and HTTP clients put them in their errors.
-fn failure(name: &str, error: &str) -> Cause {
+pub(crate) fn failure(name: &str, error: &str) -> Cause {
     let words = error.split_whitespace().map(|word| if word.contains("://") { "<url>" } else { word });
     Cause::new(Code::TaskFailed, format!("{name}: {}", words.collect::<Vec<_>>().join(" ")))
 }

@@ -163,12 +163,16 @@ fn recall_pending(report: &mut Report, reconciler: &Reconciler, is_holding: bool
     };
     let merge =
         |condition: &Condition| match report.conditions.iter().find(|found| found.name == condition.name) {
-            Some(found) => found.is_pending().then(|| recall(condition)).flatten().or(Some(found.clone())),
+            Some(found) => {
+                recall(condition).and_then(|stored| found.defer_to(stored)).or(Some(found.clone()))
+            }
             None => is_holding.then(|| recall(condition)).flatten(),
         };
     if is_holding || report.conditions.iter().chain([&report.ready]).any(crate::Judged::is_pending) {
-        let ready = report.ready.is_pending().then(|| recall(&reconciler.ready)).flatten();
-        report.conditions = reconciler.conditions.iter().filter_map(merge).collect();
+        let ready = recall(&reconciler.ready).and_then(|stored| report.ready.defer_to(stored));
+        let conditions = reconciler.conditions.iter().filter_map(merge).collect();
+        // A condition that stays as stored may be the one that the summary repeats.
+        *report = Report::new(conditions, &report.ready, report.generation, report.stored.take());
         if let Some(ready) = ready {
             report.ready = ready;
         }

@@ -225,3 +225,45 @@ fn the_preview_is_yaml_that_kubectl_reads_back_and_hides_secret_values() {
         manifests.iter().map(manifest::Manifest::value).filter(|output| output["kind"] == "ConfigMap");
     assert_eq!(outputs.map(|mut output| output["data"]["value"].take()).collect::<Vec<_>>(), values);
 }
+
+#[test]
+fn a_plan_plays_stalls_outages_lost_responses_and_missing_crds() {
+    let (secrets, spec) = (Secret::group_kind(), json!({"secret": "tls", "withdraw": true, "value": "1"}));
+    let mut plan = Plan::new(operator());
+    settle(plan.lose_responses(1), [secret("tls", "x"), widget("a", spec)]);
+    assert_eq!((summary(&plan, "a"), output(&plan, "a-out")), ("True: OK".into(), Some("1".into())));
+
+    assert_eq!(settle(plan.set_stalled(&secrets, true).delete(&Secret::id("default/tls")), []), [""; 0]);
+    settle(plan.set_unreachable(&secrets, true).set_stalled(&secrets, false).restart(), []);
+    assert_eq!(summary(&plan, "a"), "Unknown: cannot list Secret: no answer");
+    assert_eq!(output(&plan, "a-out"), Some("1".into()));
+
+    settle(plan.set_installed(&secrets, false).set_unreachable(&secrets, false), []);
+    assert_eq!(
+        (summary(&plan, "a"), output(&plan, "a-out")),
+        ("False: kind Secret is not installed".into(), None)
+    );
+    settle(plan.set_installed(&secrets, true), [secret("tls", "x")]);
+    assert_eq!(output(&plan, "a-out"), Some("1".into()));
+}
+
+#[test]
+fn a_restart_leaves_a_status_alone_that_has_other_causes_beside_a_pending_task() {
+    for secret_condition in [CONFIGURED, READY] {
+        let task = Outside::default().task();
+        let reconcile = move |cx: &Cx, _: &Widget| {
+            cx.report(CONFIGURED, cx.task(&task, String::new()));
+            cx.report(secret_condition, cx.secret("tls"));
+            Ok(())
+        };
+        let mut plan = Plan::new(widget::with(Reconciler::new(reconcile).conditions([CONFIGURED])));
+        settle(plan.answer_all::<&str>("outside", Err("down")), [widget("a", json!({}))]);
+        assert_eq!(settle(plan.restart().set_tasks_stalled(true), []), [""; 0]);
+
+        // A cause that is news does not wait for the task.
+        settle(plan.answer_all("outside", Ok("up")).set_tasks_stalled(false), [secret("tls", "x")]);
+        assert_eq!(summary(&plan, "a"), "True: OK");
+        settle(plan.restart().set_tasks_stalled(true).delete(&Secret::id("default/tls")), []);
+        assert!(summary(&plan, "a").contains("Secret default/tls not found"), "{plan}");
+    }
+}
