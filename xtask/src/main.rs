@@ -2,6 +2,7 @@
 
 mod bench;
 mod demo;
+mod faults;
 
 use std::{ffi::OsString, path::PathBuf};
 
@@ -14,6 +15,10 @@ enum Task {
     Demo,
     /// Run benchmarks, and compare the results with their targets
     Bench(bench::Flags),
+    /// Play seeded histories of changes and faults, in memory and against a real API server
+    Chaos(faults::Flags),
+    /// Churn many resources for a long time, and check that nothing grows
+    Soak(faults::Flags),
     #[command(name = bench_harness::METER_COMMAND, hide = true)]
     Meter { record: PathBuf, command_line: Vec<OsString> },
 }
@@ -22,6 +27,8 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Demo => demo::run(),
         Task::Bench(flags) => bench::run(&flags),
+        Task::Chaos(flags) => faults::run("chaos", &flags),
+        Task::Soak(flags) => faults::run("soak", &flags),
         Task::Meter { record, command_line } => bench_harness::meter(&record, &command_line),
     }
 }

@@ -13,7 +13,8 @@ pub fn workspace() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("this crate is in bench/harness")
 }
 
-pub(crate) fn build(package: &str, binary: &str, is_release: bool) -> Result<PathBuf> {
+/// Builds a binary of the workspace, and returns its path.
+pub fn build(package: &str, binary: &str, is_release: bool) -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
     // Build scripts watch what `cargo run` sets for this process, and would run again on every call.
     for (name, _) in std::env::vars_os() {

@@ -13,7 +13,7 @@ use anyhow::Result;
 pub use fastrand::Rng;
 
 pub use self::{
-    build::workspace,
+    build::{build, workspace},
     process::{Daemon, METER_COMMAND, Usage, measure, meter},
     report::{Report, Target, Unit},
     samples::Samples,
@@ -61,7 +61,7 @@ impl Options {
 
     /// Builds a binary of the workspace, and returns its path.
     pub fn build(&self, package: &str, binary: &str) -> Result<std::path::PathBuf> {
-        build::build(package, binary, !self.debug)
+        build(package, binary, !self.debug)
     }
 
     /// Runs every contestant once per round, and returns the results of each, in the order given.
