@@ -1,9 +1,11 @@
 //! `cargo xtask bench`: one module for each benchmark.
 
+mod apply;
 mod check;
 mod library;
 mod scale;
 mod serve;
+mod wait;
 mod why;
 
 use std::process::Command;
@@ -16,10 +18,12 @@ type Benchmark = fn(&Options) -> Result<()>;
 
 #[rustfmt::skip]
 const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("apply", apply::run),
     ("check", check::run),
     ("library", library::run),
     ("serve", serve::run),
     ("scale", scale::run),
+    ("wait", wait::run),
     ("why", why::run),
 ];
 

@@ -1,6 +1,7 @@
 //! `cargo xtask`: tasks for people who work on prereq.
 
 mod bench;
+mod contour;
 mod demo;
 mod faults;
 
@@ -13,6 +14,8 @@ use clap::Parser;
 enum Task {
     /// Watch the router operator hold a resource and release it, on a throwaway control plane
     Demo,
+    /// Apply the gateway example against the real Contour, which Go installs
+    Contour,
     /// Run benchmarks, and compare the results with their targets
     Bench(bench::Flags),
     /// Play seeded histories of changes and faults, in memory and against a real API server
@@ -26,6 +29,7 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Demo => demo::run(),
+        Task::Contour => contour::run(),
         Task::Bench(flags) => bench::run(&flags),
         Task::Chaos(flags) => faults::run("chaos", &flags),
         Task::Soak(flags) => faults::run("soak", &flags),

@@ -33,6 +33,11 @@ kinds:
         keys: [tls.crt, tls.key, ca.crt]
         anyKeysIf: [keystores, additionalOutputFormats]
     children: CertificateRequest.cert-manager.io
+    readiness:
+      errors:
+        - path: &reason status.conditions[type=Ready].reason
+          when: . == DoesNotExist
+          passesWith: [Issuer.cert-manager.io, ClusterIssuer.cert-manager.io]
   CertificateRequest:
     references:
       - {path: spec.issuerRef, use: issuerReference, consequence: cannot be signed without it}
@@ -49,9 +54,13 @@ kinds:
     references:
       # Its Secrets are in whichever namespace cert-manager was told to use.
       - {path: spec, use: issuerSpec, namespaces: [cert-manager, "*"]}
+    readiness: &issuer
+      errors:
+        - {path: *reason, when: . == ErrGetKeyPair, passesWith: Secret}
   Issuer:
     siblings: ClusterIssuer.cert-manager.io
     references:
       - {path: spec, use: issuerSpec}
     provides:
       - {path: spec.acme.privateKeySecretRef.name, kind: Secret, when: no ^.disableAccountKeyGeneration}
+    readiness: *issuer

@@ -15,6 +15,8 @@ mod prospect;
 mod protocol;
 mod queue;
 mod report;
+#[cfg(test)]
+mod tests;
 mod unchanged;
 mod wait;
 mod writes;

@@ -1,6 +1,6 @@
 //! `prereq check` against kubectl's parsing alone, and against itself at ten times the size.
 
-mod input;
+pub(super) mod input;
 
 use std::{fs, net::TcpListener, path::Path, process::Command};
 

@@ -143,9 +143,11 @@ impl Rule {
                     return;
                 }
                 let name = error.value["type"].as_str().unwrap_or("Error");
+                let words = conditions::words(error.value);
                 errors.entry(place.field()).or_insert_with(|| StatusError {
                     reason: place.value.as_str().unwrap_or_default().to_owned(),
-                    message: conditions::joined(name, &conditions::words(error.value)),
+                    // `Ready: DoesNotExist` would read as its opposite.
+                    message: if name == "Ready" { words } else { conditions::joined(name, &words) },
                     passes_with: rule.passes_with.iter().filter_map(KindName::kind).cloned().collect(),
                     awaits_referrer: rule.referrer,
                 });

@@ -117,6 +117,8 @@ impl Attempt<'_> {
                     self.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
                 throttle = Some(Duration::from_secs(seconds.unwrap_or(0)).min(LONGEST_THROTTLE));
             }
+            // An overloaded server finishes nothing if each write that times out is replaced by another.
+            Refusal::Silence | Refusal::Status { code: 504, .. } => throttle = Some(Duration::ZERO),
             _ => {}
         }
         let blocker = self.blocker(refusal).filter(|_| cause.code != Code::Conflict);

@@ -167,7 +167,8 @@ impl Rollout<'_> {
             {
                 true
             }
-            (None, Check::Exists) => dependency.was_met || self.mirror.catalog.is_built_in(target),
+            // The check has passed it, or has found an error that holds the item by itself.
+            (None, Check::Exists) => dependency.was_met || !dependency.is_external,
             // Nothing binds such a claim until the dependant is there.
             (_, Check::Ready) if *target.kind() == CLAIM => matches!(view.get(target), Lookup::Found(claim)
                 if self.mirror.catalog.assess_in(&claim, view).state == readiness::State::Suspended),

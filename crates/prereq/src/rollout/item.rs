@@ -115,8 +115,9 @@ pub(super) struct Item {
     pub(super) is_written: bool,
     /// Whether a write that had no answer may have gone through.
     pub(super) may_be_written: bool,
-    /// Whether the write changed an object that may have been there.
-    pub(super) was_replaced: bool,
+    /// Whether the write made a difference.
+    pub(super) was_changed: bool,
+    pub(super) was_created: bool,
     /// Whether it cannot work for an error of the check, in itself or further down.
     pub(super) is_unworkable: bool,
     /// Whether it is here only as a member of a set.
@@ -140,7 +141,8 @@ impl Item {
             refusals: 0,
             is_written: false,
             may_be_written: false,
-            was_replaced: false,
+            was_changed: false,
+            was_created: false,
             is_unworkable: false,
             is_member: false,
             has_completed: false,

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use prereq_core::{Cause, Code, Lookup, Object, View, readiness};
+use prereq_core::{Cause, Code, GroupKind, Lookup, Object, View, readiness};
 
 use super::{
-    Goal, Rollout, State,
+    Goal, JOB, Rollout, State,
     item::{Dependency, Item, Phase},
     mirror::{Read, Reader},
     prospect::Prospect,
@@ -111,6 +111,17 @@ impl Rollout<'_> {
         )
     }
 
+    /// Whether this run leaves a failed object as it is, and changes something that it needs. A Deployment past its
+    /// progress deadline recovers once its Secret is there. What has run to its end does not.
+    fn is_being_mended(&self, item: &Item) -> bool {
+        let mut suppliers =
+            item.dependencies().iter().filter(|it| !it.is_prerequisite()).filter_map(|it| it.supplier);
+        let is_news = |other: &Item| !other.phase.is_hopeless() && (other.was_changed || !other.is_written);
+        !item.was_changed
+            && ![JOB, GroupKind::POD].contains(item.id.kind())
+            && suppliers.any(|other| is_news(&self.items[other]))
+    }
+
     fn needs(dependencies: &[Dependency], view: &Reader<'_>) -> Verdict {
         let unmet = |dependency: &Dependency| {
             let mut causes = dependency.need.judge(view);
@@ -150,6 +161,9 @@ impl Rollout<'_> {
         let (prospect, causes) = if !errors.is_empty() {
             self.weigh_errors(index, object, &errors, view)
         } else if readiness.state == readiness::State::Failed {
+            if self.is_being_mended(item) {
+                return Verdict::waiting(Cause { code: Code::NotReady, ..own });
+            }
             (Prospect::Fatal, vec![own])
         } else {
             let (prospect, lacking) = self.weigh_lacks(item, object, view);

@@ -50,7 +50,7 @@ pub(crate) struct Rejection {
     pub(crate) blocker: Option<Blocker>,
     /// Whether the write may have gone through all the same.
     pub(crate) is_uncertain: bool,
-    /// The pause that a throttling server asks for, be it zero.
+    /// If the server is overloaded, the pause that it asks for, be it zero.
     pub(crate) throttle: Option<Duration>,
 }
 

@@ -9,11 +9,13 @@ use foldhash::HashMap;
 use prereq_core::{Cause, GroupKind, Id};
 use smol_str::SmolStr;
 
-use super::Blocker;
+use super::{Blocker, item::Item};
 use crate::{engine::backoff, live::jittered};
 
 /// The most writes that are in flight, not counting slow ones. With those it is twice as many.
 const WINDOW: usize = 32;
+/// A write counts once more for each so many bytes. A slow server that is given many large CRDs finishes none in time.
+const BYTES_PER_SLOT: usize = 32 << 10;
 /// After this long, a write no longer holds up what merely prefers to come after it.
 const PATIENCE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
@@ -28,6 +30,7 @@ fn sort(blocker: &Blocker, id: &Id) -> Sort {
 }
 
 struct Flight {
+    slots: usize,
     /// When it counts as slow, until it does.
     slow_at: Option<Duration>,
     probes: Option<Blocker>,
@@ -84,8 +87,9 @@ impl Queue {
     }
 
     fn has_room(&self) -> bool {
-        let recent = self.flights.values().filter(|flight| flight.slow_at.is_some()).count();
-        recent < self.window && self.flights.len() < 2 * self.window
+        let recent = self.flights.values().filter(|flight| flight.slow_at.is_some());
+        recent.map(|flight| flight.slots).sum::<usize>() < self.window
+            && self.flights.values().map(|flight| flight.slots).sum::<usize>() < 2 * self.window
     }
 
     pub(super) fn next_alarm(&self) -> Option<Duration> {
@@ -98,7 +102,7 @@ impl Queue {
     }
 
     /// All that is due at the time `now`.
-    pub(super) fn steps<'a>(&mut self, now: Duration, id: impl Fn(usize) -> &'a Id) -> Vec<Step> {
+    pub(super) fn steps(&mut self, now: Duration, items: &[Item]) -> Vec<Step> {
         let mut steps = Vec::new();
         for (&item, flight) in &mut self.flights {
             steps.extend(flight.slow_at.take_if(|moment| *moment <= now).map(|_| Step::Slow(item)));
@@ -113,7 +117,7 @@ impl Queue {
                     blocked.members.pop_front().expect("a blocker goes with its last member")
                 } else {
                     let Some(item) = self.ready.pop_first() else { break };
-                    if let Some(blocked) = self.suspect(id(item)) {
+                    if let Some(blocked) = self.suspect(&items[item].id) {
                         // Ahead of those that were refused: it may not be concerned after all.
                         blocked.members.push_front(item);
                         steps.push(Step::Park(item, blocked.cause.clone()));
@@ -121,7 +125,11 @@ impl Queue {
                     }
                     item
                 };
-            self.flights.insert(item, Flight { slow_at: Some(now + PATIENCE), probes });
+            let bytes = items[item].manifest.as_ref().map_or(0, |manifest| manifest.json().len());
+            self.flights.insert(
+                item,
+                Flight { slots: 1 + bytes / BYTES_PER_SLOT, slow_at: Some(now + PATIENCE), probes },
+            );
             steps.push(Step::Send(item));
         }
         steps

@@ -46,7 +46,9 @@ impl Schemas {
         let served = crd.and_then(|crd| self.version(kind, crd, version(stored))).unwrap_or(&Value::Null);
         let mut desired = body(manifest);
         // The server passes over these, and records no owner for them.
-        if is_built_in(kind) || served["subresources"]["status"].is_object() {
+        if (is_built_in(kind) && stored.status_json().is_some())
+            || served["subresources"]["status"].is_object()
+        {
             remove(&mut desired, "status");
         }
         remove(&mut desired["metadata"], "creationTimestamp");

@@ -38,8 +38,7 @@ impl Rollout<'_> {
     }
 
     pub(super) fn start_writes(&mut self, now: Duration) {
-        let items = &self.items;
-        for step in self.queue.steps(now, |index| &items[index].id) {
+        for step in self.queue.steps(now, &self.items) {
             match step {
                 Step::Send(index) => {
                     // A retry is not expected to go through, so nothing waits for it that need not.
@@ -105,7 +104,8 @@ impl Rollout<'_> {
         self.items[index].refusals += 1;
         let item = &self.items[index];
         let crd = self.mirror.catalog.definition(item.id.kind()).and_then(|crd| self.positions.get(crd));
-        let is_crd_changed = crd.is_some_and(|&crd| self.items[crd].was_replaced);
+        let is_crd_changed =
+            crd.is_some_and(|&crd| self.items[crd].was_changed && !self.items[crd].was_created);
         let may_fit_soon =
             is_crd_changed && cause.code == Code::WriteFailed && item.refusals < SCHEMA_ATTEMPTS;
         let Some(blocker) = blocker.or(may_fit_soon.then_some(Blocker::Item(index))) else {
@@ -129,7 +129,7 @@ impl Rollout<'_> {
         let item = &mut self.items[index];
         let created = item.before.take().map(|stored| stored.is_none()).filter(|_| state == State::Applied);
         (item.is_written, item.uid) = (true, Some(uid.to_owned()));
-        item.was_replaced = state == State::Applied && created != Some(true);
+        (item.was_changed, item.was_created) = (state == State::Applied, created == Some(true));
         let is_awaited = self.options.wait && !self.options.dry_run;
         self.announce(index, if is_awaited { Phase::Waiting } else { Phase::Written }, state, Vec::new());
         self.updates.last_mut().expect("it was just announced").created = created;

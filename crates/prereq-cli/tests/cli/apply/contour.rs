@@ -3,10 +3,11 @@
 mod verdict;
 
 use prereq_testkit::{Cluster, Kind, Result};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::{sync::OnceCell, task::JoinSet};
 
-use self::verdict::{ORPHANED, World, name};
+pub use self::verdict::status;
+use self::verdict::{World, name};
 use super::rig::{ANY_SPEC, Rig, available, crd};
 
 pub const PROXY: Kind = Kind::new("projectcontour.io/v1", "HTTPProxy");
@@ -18,18 +19,6 @@ pub async fn install(cluster: &Cluster) -> Result {
                   properties: {currentStatus: {type: string}}}";
     let definition = crd("projectcontour.io", "HTTPProxy", &format!("{ANY_SPEC}, {status}"));
     INSTALLED.get_or_try_init(|| cluster.install_crds(definition)).await.copied()
-}
-
-pub fn status(generation: &Value, errors: &[(&str, &str)]) -> Value {
-    let error = |(sort, reason): &(&str, &str)| json!({"type": sort, "status": "True", "reason": reason, "message": "its own words"});
-    let (summary, is_valid, reason) = match errors {
-        [] => ("valid", "True", "Valid"),
-        [ORPHANED] => ("orphaned", "False", "Orphaned"),
-        _ => ("invalid", "False", "ErrorPresent"),
-    };
-    let errors: Vec<Value> = errors.iter().map(error).collect();
-    let condition = json!({"type": "Valid", "status": is_valid, "reason": reason, "observedGeneration": generation, "errors": errors});
-    json!({"currentStatus": summary, "conditions": [condition]})
 }
 
 /// Judges what is there now, and returns that.

@@ -15,7 +15,7 @@ fn config_maps(count: usize) -> String {
 /// Registers a webhook that nothing serves, and returns once the server calls it.
 async fn kill_config_maps(rig: &Rig) -> Result {
     rig.put(&(service("hook", 443) + &webhook("configmaps"))).await?;
-    for index in 0.. {
+    for index in 0..10_000 {
         if rig.put(&config_map(&format!("early{index}"))).await.is_err() {
             break;
         }
@@ -28,13 +28,15 @@ async fn a_dead_webhook_is_named_probed_alone_and_retried_with_the_real_request(
     let rig = Rig::tenant().await?;
     kill_config_maps(&rig).await?;
     let input = config_maps(700) + &object("v1", "Secret", "free", "");
-    let outcome = rig.run("apply --timeout 10s", &input);
-    outcome
-        .exits(3)
-        .says("free created")
-        .says("700 objects not written")
-        .says(&rig.fill("failed calling webhook \"dead.$NS.test\""));
-    assert!(rig.proxy.writes().len() < 100, "{} writes", rig.proxy.writes().len());
+    let mut run = rig.start("apply", &input);
+    run.until("free created").until(&rig.fill("failed calling webhook \"dead.$NS.test\""));
+    for _ in 0..3 {
+        assert!(rig.proxy.writes().len() < 100, "{} writes", rig.proxy.writes().len());
+        rig.proxy.clear_requests();
+        rig.proxy.wait_for_request(|request| request.verb == Verb::Apply).await?;
+    }
+    drop(run);
+    rig.run("apply --timeout 3s", &input).exits(3);
 
     let mut run = rig.start("apply", &config_maps(50));
     run.until("failed calling webhook");

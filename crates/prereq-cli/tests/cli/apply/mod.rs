@@ -1,6 +1,7 @@
 //! `apply` and `wait`, against a real API server.
 
 mod contour;
+mod corpus;
 mod faults;
 mod gateway;
 mod input;

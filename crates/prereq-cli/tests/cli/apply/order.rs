@@ -261,3 +261,18 @@ async fn an_object_with_no_status_is_pending_if_its_schema_has_conditions() -> R
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_claim_that_waits_for_its_consumer_is_known_by_its_event_where_classes_may_not_be_read() -> Result {
+    let rig = Rig::tenant().await?;
+    let spec =
+        "spec: {storageClassName: late, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}";
+    let mut run = rig.start("apply", &object("v1", "PersistentVolumeClaim", "data", spec));
+    run.until("data waiting");
+    let uid = &rig.get(Kind::new("v1", "PersistentVolumeClaim"), "data").await?["metadata"]["uid"];
+    let event =
+        format!("reason: WaitForFirstConsumer, involvedObject: {{namespace: $NS, name: data, uid: {uid}}}");
+    rig.put(&object("v1", "Event", "e", &event)).await?;
+    run.end().exits(0).says("waiting for its first consumer");
+    Ok(())
+}

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// The type and reason of each error, by the name of the proxy.
 pub type Verdicts = BTreeMap<String, Vec<(&'static str, &'static str)>>;
 
-pub const ORPHANED: (&str, &str) = ("Orphaned", "Orphaned");
+const ORPHANED: (&str, &str) = ("Orphaned", "Orphaned");
 const UNRESOLVED: &str = "ServiceUnresolvedReference";
 
 fn list(value: &Value) -> impl Iterator<Item = &Value> {
@@ -20,6 +20,18 @@ pub fn name(object: &Value) -> &str {
 
 fn find<'a>(objects: &'a [Value], wanted: &Value) -> Option<&'a Value> {
     objects.iter().find(|object| name(object) == wanted)
+}
+
+pub fn status(generation: &Value, errors: &[(&str, &str)]) -> Value {
+    let error = |(sort, reason): &(&str, &str)| json!({"type": sort, "status": "True", "reason": reason, "message": "its own words"});
+    let (summary, is_valid, reason) = match errors {
+        [] => ("valid", "True", "Valid"),
+        [ORPHANED] => ("orphaned", "False", "ErrorPresent"),
+        _ => ("invalid", "False", "ErrorPresent"),
+    };
+    let errors: Vec<Value> = errors.iter().map(error).collect();
+    let condition = json!({"type": "Valid", "status": is_valid, "reason": reason, "observedGeneration": generation, "errors": errors});
+    json!({"currentStatus": summary, "conditions": [condition]})
 }
 
 pub struct World<'a> {
