@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 
+	"github.com/fluxcd/cli-utils/pkg/kstatus/polling"
 	"github.com/fluxcd/pkg/ssa"
 	"github.com/fluxcd/pkg/ssa/normalize"
 	"github.com/fluxcd/pkg/ssa/utils"
@@ -29,7 +30,9 @@ func main() {
 	must(0, normalize.UnstructuredList(objects))
 	cluster := must(config.GetConfig())
 	cluster.QPS = -1
-	manager := ssa.NewResourceManager(must(client.New(cluster, client.Options{})), nil, ssa.Owner{Field: "flux", Group: "flux.test"})
+	api := must(client.New(cluster, client.Options{}))
+	poller := polling.NewStatusPoller(api, api.RESTMapper(), polling.Options{})
+	manager := ssa.NewResourceManager(api, poller, ssa.Owner{Field: "flux", Group: "flux.test"})
 	manager.SetConcurrency(concurrency)
 	fmt.Println(must(manager.ApplyAllStaged(context.Background(), objects, ssa.DefaultApplyOptions())))
 }
