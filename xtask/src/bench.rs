@@ -43,8 +43,8 @@ pub fn run(flags: &Flags) -> Result<()> {
 }
 
 /// Runs a benchmark that is a program of its own.
-fn run_driver(options: &Options, package: &str, binary: &str) -> Result<()> {
-    let status = Command::new(options.build(package, binary)?).args(options.flags()).status()?;
+fn run_driver(options: &Options, binary: &str) -> Result<()> {
+    let status = Command::new(options.build(binary)?).args(options.flags()).status()?;
     ensure!(status.success(), "{binary} ended with {status}");
     Ok(())
 }

@@ -48,7 +48,7 @@ const BACKENDS: &str = "---
 
 pub fn run() -> Result<()> {
     let (contour, source) = install()?;
-    let prereq = bench_harness::build("prereq-cli", "prereq", true)?;
+    let prereq = bench_harness::build("prereq", true)?;
     let plane = ControlPlane::start()?;
     let runtime = tokio::runtime::Runtime::new()?;
     let cluster = runtime.block_on(async { plane.cluster() });

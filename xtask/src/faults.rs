@@ -17,7 +17,7 @@ pub struct Flags {
 
 pub fn run(task: &str, flags: &Flags) -> Result<()> {
     let is_release = !flags.debug && !flags.rest.iter().any(|flag| flag == "--help" || flag == "-h");
-    let status = Command::new(build("chaos", "chaos", is_release)?).arg(task).args(&flags.rest).status()?;
+    let status = Command::new(build("chaos", is_release)?).arg(task).args(&flags.rest).status()?;
     ensure!(status.success(), "{task} ended with {status}");
     Ok(())
 }

@@ -13,8 +13,9 @@ pub fn workspace() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("this crate is in bench/harness")
 }
 
-/// Builds a binary of the workspace, and returns its path.
-pub fn build(package: &str, binary: &str, is_release: bool) -> Result<PathBuf> {
+/// Builds a binary of the workspace, and returns its path. The features are those of the whole workspace, so
+/// that one build of the dependencies serves every binary.
+pub fn build(binary: &str, is_release: bool) -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
     // Build scripts watch what `cargo run` sets for this process, and would run again on every call.
     for (name, _) in std::env::vars_os() {
@@ -27,7 +28,7 @@ pub fn build(package: &str, binary: &str, is_release: bool) -> Result<PathBuf> {
     }
     let output = cargo
         .current_dir(workspace())
-        .args(["build", "--message-format=json-render-diagnostics", "--package", package, "--bin", binary])
+        .args(["build", "--message-format=json-render-diagnostics", "--workspace", "--bin", binary])
         .args(is_release.then_some("--release"))
         .stderr(Stdio::inherit())
         .output()

@@ -60,8 +60,8 @@ impl Options {
     }
 
     /// Builds a binary of the workspace, and returns its path.
-    pub fn build(&self, package: &str, binary: &str) -> Result<std::path::PathBuf> {
-        build(package, binary, !self.debug)
+    pub fn build(&self, binary: &str) -> Result<std::path::PathBuf> {
+        build(binary, !self.debug)
     }
 
     /// Runs every contestant once per round, and returns the results of each, in the order given.

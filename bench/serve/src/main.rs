@@ -69,7 +69,7 @@ fn main() -> Result<()> {
         runtime.block_on(webhook.serve(|_| async { Answer::default() }));
         return Ok(());
     }
-    let prereq = options.build("prereq-cli", "prereq")?;
+    let prereq = options.build("prereq")?;
     let mut report = options.report("serve");
     for size in options.sizes(&[10_000]) {
         // The garbage collector would watch every object, on the cores that are being measured.

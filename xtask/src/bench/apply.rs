@@ -75,7 +75,7 @@ fn contestants(options: &Options) -> Result<Vec<Contestant>> {
         .output()
         .is_ok_and(|output| output.stdout.starts_with(b"version.BuildInfo{Version:\"v4"));
     let all = [
-        ("prereq", Some(options.build("prereq-cli", "prereq")?), "apply --no-wait -f templates/all.yaml"),
+        ("prereq", Some(options.build("prereq")?), "apply --no-wait -f templates/all.yaml"),
         ("kubectl", Some(kubectl), "apply --server-side --validate=false -f templates/all.yaml"),
         (
             "Helm 4",

@@ -49,7 +49,7 @@ impl Contestant {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let program = options.build("prereq-cli", "prereq")?;
+    let program = options.build("prereq")?;
     let folder = tempfile::tempdir()?;
     let mut report = options.report("check");
     against_kubectl(options, &program, folder.path(), &mut report)?;

@@ -4,5 +4,5 @@ use anyhow::Result;
 use bench_harness::Options;
 
 pub fn run(options: &Options) -> Result<()> {
-    super::run_driver(options, "bench-library", "library-driver")
+    super::run_driver(options, "library-driver")
 }

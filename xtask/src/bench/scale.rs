@@ -45,8 +45,7 @@ impl Contestant {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let (prereq, operator) =
-        (options.build("prereq-cli", "prereq")?, options.build("bench-library", "library-plan")?);
+    let (prereq, operator) = (options.build("prereq")?, options.build("library-plan")?);
     let folder = tempfile::tempdir()?;
     let mut report = options.report("scale");
     for shape in SHAPES {

@@ -19,7 +19,7 @@ const JOB: &str = "{apiVersion: batch/v1, kind: Job, metadata: {name: work}, \
 const HEAD_START: Duration = Duration::from_secs(1);
 
 pub fn run(options: &Options) -> Result<()> {
-    let prereq = options.build("prereq-cli", "prereq")?;
+    let prereq = options.build("prereq")?;
     let (plane, runtime) = (ControlPlane::start()?, Runtime::new()?);
     let kubectl = plane.kubectl_path().context("the test binaries include no kubectl")?.to_owned();
     let cluster = runtime.block_on(async { plane.cluster() });

@@ -13,7 +13,7 @@ use serde_json::Value;
 const KINDS: &str = "deployments,replicasets,pods,services,configmaps,secrets,serviceaccounts";
 
 pub fn run(options: &Options) -> Result<()> {
-    let program = options.build("prereq-cli", "prereq")?;
+    let program = options.build("prereq")?;
     let mut report = options.report("why");
     for size in options.sizes(&[10_000]) {
         // No controller may change the objects, or compete for the processor.

@@ -16,7 +16,7 @@ pub struct Contestant {
 
 /// prereq, and then its peers.
 pub fn build_all(options: &Options) -> Result<Vec<Contestant>> {
-    Ok(vec![Contestant { name: "prereq", program: options.build("bench-library", "library-prereq")? }])
+    Ok(vec![Contestant { name: "prereq", program: options.build("library-prereq")? }])
 }
 
 impl Contestant {
