@@ -25,6 +25,7 @@ mod query;
 pub mod readiness;
 mod selector;
 pub mod suggest;
+pub mod text;
 mod view;
 pub mod why;
 

@@ -99,7 +99,7 @@ fn fit(warnings: &[String]) -> Vec<String> {
 
 /// A warning goes into a header, and the API server drops one that has a control character.
 fn printable(text: &str, limit: usize) -> String {
-    let mut text = crate::line::Line(text).to_string();
+    let mut text = prereq_core::text::safe(text).into_owned();
     if text.chars().count() > limit {
         text = text.chars().take(limit - "...".len()).chain("...".chars()).collect();
     }
