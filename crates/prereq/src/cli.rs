@@ -7,6 +7,7 @@
 //! }
 //! ```
 
+mod endpoints;
 mod logs;
 mod run;
 
@@ -20,10 +21,7 @@ use clap::{Args, Parser};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 use self::run::{Reach, Run};
-pub use self::{
-    logs::Logs,
-    run::{bind, terminated},
-};
+pub use self::{endpoints::Endpoints, logs::Logs, run::terminated};
 use crate::{Operator, Plan, line::Line};
 
 type Outcome = Result<(), Box<dyn std::error::Error>>;

@@ -6,12 +6,11 @@ mod rights;
 mod visible;
 mod warnings;
 
-use std::{io::Write, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{io::Write, path::PathBuf, sync::Arc, time::Duration};
 
 use prereq::{
     Election, Operator, Reconciler,
-    admission::Webhook,
-    cli::{Logs, bind, terminated},
+    cli::{Endpoints, Logs, terminated},
 };
 
 use self::{kinds::Kinds, rights::Authorizer, warnings::Adviser};
@@ -29,21 +28,8 @@ const NAME: &str = "prereq";
 #[derive(Debug, clap::Args)]
 #[expect(clippy::struct_excessive_bools, reason = "independent flags")]
 pub struct Args {
-    /// Answer admission reviews at this address, under /validate/TOKEN
-    #[arg(long, value_name = "ADDR", requires_all = ["tls_cert", "tls_key", "token_file"])]
-    listen: Option<SocketAddr>,
-    /// The webhook's certificate chain, in PEM
-    #[arg(long, value_name = "FILE", requires = "listen")]
-    tls_cert: Option<PathBuf>,
-    /// Its private key, in PEM
-    #[arg(long, value_name = "FILE", requires = "listen")]
-    tls_key: Option<PathBuf>,
-    /// The secret TOKEN of the webhook's path: at least 16 letters, digits or dashes
-    #[arg(long, value_name = "FILE", requires = "listen")]
-    token_file: Option<PathBuf>,
-    /// Answer /healthz, /readyz and /metrics at this address
-    #[arg(long, value_name = "ADDR")]
-    metrics_listen: Option<SocketAddr>,
+    #[command(flatten)]
+    endpoints: Endpoints,
     /// How long a resource is held before it gets a Warning Event, such as 90s or 5m
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = parse_duration)]
     grace: Duration,
@@ -94,23 +80,12 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     if args.leader_elect {
         operator = operator.leader_election(Election::new(&connection.namespace));
     }
-    if let Some(address) = args.metrics_listen {
-        operator = operator.probes(bind(address, "probes and metrics")?);
-    }
-    if let Args {
-        listen: Some(address),
-        tls_cert: Some(cert),
-        tls_key: Some(key),
-        token_file: Some(token),
-        ..
-    } = args
-    {
-        let webhook = Webhook::new(bind(*address, "admission reviews")?, cert, key, token)?;
+    let operator = args.endpoints.apply(operator, |operator, webhook| {
         let adviser =
             Arc::new(Adviser { kinds, authorizer: Arc::new(Authorizer::new(connection.client.clone())) });
-        operator = operator
-            .webhook_with(webhook, move |review, inspector| Arc::clone(&adviser).answer(review, inspector));
-    }
+        operator
+            .webhook_with(webhook, move |review, inspector| Arc::clone(&adviser).answer(review, inspector))
+    })?;
     connection.runtime.block_on(async {
         let terminated = terminated()?;
         operator.start(connection.client.clone()).run_until(terminated).await;

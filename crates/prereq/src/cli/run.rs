@@ -1,11 +1,6 @@
 //! The `run` command.
 
-use std::{
-    io,
-    net::{SocketAddr, TcpListener},
-    path::PathBuf,
-    time::Duration,
-};
+use std::{io, path::PathBuf, time::Duration};
 
 use clap::Args;
 use kube::{
@@ -13,8 +8,8 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 
-use super::{Logs, Outcome};
-use crate::{Election, Operator, admission::Webhook, connect};
+use super::{Endpoints, Logs, Outcome};
+use crate::{Election, Operator, connect};
 
 /// The flags that also decide which rights the operator needs.
 #[derive(Args)]
@@ -69,21 +64,8 @@ pub(super) struct Run {
     /// How many resources may have a write in flight at once [default: 16]
     #[arg(long, value_name = "N")]
     concurrency: Option<usize>,
-    /// Answer /healthz, /readyz and /metrics at this address, such as 0.0.0.0:8080
-    #[arg(long, value_name = "ADDR")]
-    metrics_listen: Option<SocketAddr>,
-    /// Answer admission reviews at this address, under /validate/TOKEN
-    #[arg(long, value_name = "ADDR", requires_all = ["tls_cert", "tls_key", "token_file"])]
-    listen: Option<SocketAddr>,
-    /// The webhook's certificate chain, in PEM
-    #[arg(long, value_name = "FILE", requires = "listen")]
-    tls_cert: Option<PathBuf>,
-    /// Its private key, in PEM
-    #[arg(long, value_name = "FILE", requires = "listen")]
-    tls_key: Option<PathBuf>,
-    /// The secret TOKEN of the webhook's path
-    #[arg(long, value_name = "FILE", requires = "listen")]
-    token_file: Option<PathBuf>,
+    #[command(flatten)]
+    endpoints: Endpoints,
     #[command(flatten)]
     logs: Logs,
 }
@@ -93,19 +75,7 @@ pub(super) fn run(mut operator: Operator, flags: &Run) -> Outcome {
     if let Some(resources) = flags.concurrency {
         operator = operator.concurrency(resources);
     }
-    if let Some(address) = flags.metrics_listen {
-        operator = operator.probes(bind(address, "probes and metrics")?);
-    }
-    if let Run {
-        listen: Some(address),
-        tls_cert: Some(cert),
-        tls_key: Some(key),
-        token_file: Some(token),
-        ..
-    } = flags
-    {
-        operator = operator.webhook(Webhook::new(bind(*address, "admission reviews")?, cert, key, token)?);
-    }
+    operator = flags.endpoints.apply(operator, Operator::webhook)?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let terminated = terminated()?;
         let config = config(flags).await?;
@@ -114,14 +84,6 @@ pub(super) fn run(mut operator: Operator, flags: &Run) -> Outcome {
         running.run_until(terminated).await;
         Ok(())
     })
-}
-
-/// Binds `address`, and logs where that was, since the port may have been left to the system.
-pub fn bind(address: SocketAddr, purpose: &str) -> io::Result<TcpListener> {
-    let listener = TcpListener::bind(address)
-        .map_err(|error| io::Error::new(error.kind(), format!("cannot listen on {address}: {error}")))?;
-    tracing::info!(address = %listener.local_addr()?, purpose, "listening");
-    Ok(listener)
 }
 
 async fn config(flags: &Run) -> Result<Config, Box<dyn std::error::Error>> {
