@@ -23,6 +23,26 @@ pub use self::{
     why::Explanation,
 };
 
+/// Gives a test's fixture the methods of the [`Rig`] in one of its fields.
+#[macro_export]
+macro_rules! deref_to_rig {
+    ($fixture:ident . $field:tt) => {
+        impl std::ops::Deref for $fixture {
+            type Target = $crate::Rig;
+
+            fn deref(&self) -> &Self::Target {
+                &self.$field
+            }
+        }
+
+        impl std::ops::DerefMut for $fixture {
+            fn deref_mut(&mut self) -> &mut Self::Target {
+                &mut self.$field
+            }
+        }
+    };
+}
+
 /// An example operator, and what it needs of a cluster.
 #[derive(Clone, Copy)]
 pub struct Example {

@@ -1,9 +1,6 @@
 //! A team's namespace and a chart namespace, with the operator and its webhook. Tests play the chart operator.
 
-use std::{
-    net::{SocketAddr, TcpListener},
-    ops::{Deref, DerefMut},
-};
+use std::net::{SocketAddr, TcpListener};
 
 use example_support::{Example, Rig};
 use prereq::admission::Webhook;
@@ -179,16 +176,4 @@ impl Fixture {
     }
 }
 
-impl Deref for Fixture {
-    type Target = Rig;
-
-    fn deref(&self) -> &Rig {
-        &self.rig
-    }
-}
-
-impl DerefMut for Fixture {
-    fn deref_mut(&mut self) -> &mut Rig {
-        &mut self.rig
-    }
-}
+example_support::deref_to_rig!(Fixture.rig);

@@ -1,9 +1,6 @@
 //! A namespace with the operator in it, another with Rancher's admin Secret, and the checks of every case.
 
-use std::{
-    ops::{Deref, DerefMut},
-    time::Duration,
-};
+use std::time::Duration;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use cluster_manifest::{Rancher, rancher::Client};
@@ -248,16 +245,4 @@ impl Fixture {
     }
 }
 
-impl Deref for Fixture {
-    type Target = Rig;
-
-    fn deref(&self) -> &Rig {
-        &self.rig
-    }
-}
-
-impl DerefMut for Fixture {
-    fn deref_mut(&mut self) -> &mut Rig {
-        &mut self.rig
-    }
-}
+example_support::deref_to_rig!(Fixture.rig);

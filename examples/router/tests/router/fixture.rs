@@ -1,7 +1,5 @@
 //! A namespace with the operator in it, and the checks that hold in every case.
 
-use std::ops::{Deref, DerefMut};
-
 use example_support::{Example, Rig};
 use prereq_testkit::{Kind, Match, Recorder, Result, Verb, condition};
 use serde_json::{Value, json};
@@ -144,16 +142,4 @@ impl Fixture {
     }
 }
 
-impl Deref for Fixture {
-    type Target = Rig;
-
-    fn deref(&self) -> &Rig {
-        &self.rig
-    }
-}
-
-impl DerefMut for Fixture {
-    fn deref_mut(&mut self) -> &mut Rig {
-        &mut self.rig
-    }
-}
+example_support::deref_to_rig!(Fixture.rig);

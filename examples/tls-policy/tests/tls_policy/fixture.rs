@@ -1,7 +1,5 @@
 //! A namespace with the operator in it, a stand-in for cert-manager, and the checks that hold in every case.
 
-use std::ops::{Deref, DerefMut};
-
 use example_support::{Example, Rig};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use prereq_testkit::{Kind, Result, condition};
@@ -157,16 +155,4 @@ pub fn said<'a>(policy: &'a Value, condition_type: &str) -> Option<[&'a str; 3]>
     Some(["status", "reason", "message"].map(|member| found[member].as_str().unwrap()))
 }
 
-impl Deref for Fixture {
-    type Target = Rig;
-
-    fn deref(&self) -> &Rig {
-        &self.0
-    }
-}
-
-impl DerefMut for Fixture {
-    fn deref_mut(&mut self) -> &mut Rig {
-        &mut self.0
-    }
-}
+example_support::deref_to_rig!(Fixture.0);
