@@ -2,7 +2,7 @@
 
 use std::{env, io::Write, path::Path};
 
-use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{ColorChoice, Command, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::{
     Exit, commands,
@@ -37,6 +37,7 @@ enum Verb {
     Rules(commands::rules::Args),
     Explain(commands::explain::Args),
     Completions(commands::completions::Args),
+    Man(commands::man::Args),
 }
 
 impl Verb {
@@ -51,8 +52,20 @@ impl Verb {
             Self::Graph(args) => commands::graph::run(&args),
             Self::Serve(args) => commands::serve::run(&args),
             Self::Completions(args) => commands::completions::run(&args),
+            Self::Man(args) => commands::man::run(&args),
         }
     }
+}
+
+/// Whoever has only the plugin has no `prereq` to type, so the examples change along with the usage.
+fn plugin() -> Command {
+    Cli::command().bin_name("kubectl prereq").mut_subcommands(|verb| match verb.get_after_help() {
+        Some(examples) => {
+            let examples = examples.to_string().replace("prereq ", "kubectl prereq ");
+            verb.after_help(examples)
+        }
+        None => verb,
+    })
 }
 
 /// Runs the command that the process's arguments give.
@@ -60,7 +73,7 @@ pub fn run() -> Exit {
     let is_plugin = env::args_os()
         .next()
         .is_some_and(|program| Path::new(&program).file_stem().is_some_and(|name| name == "kubectl-prereq"));
-    let matches = Cli::command().bin_name(if is_plugin { "kubectl prereq" } else { "prereq" }).get_matches();
+    let matches = if is_plugin { plugin() } else { Cli::command().bin_name("prereq") }.get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match cli.color {
         ColorChoice::Auto => {}

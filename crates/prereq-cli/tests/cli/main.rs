@@ -5,6 +5,7 @@ mod check;
 mod graph;
 mod input;
 mod limits;
+mod man;
 mod parsers;
 mod program;
 mod rules;
