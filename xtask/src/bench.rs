@@ -11,7 +11,7 @@ mod why;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use bench_harness::Options;
+use bench_harness::{Options, draw_chart};
 use clap::{Args, builder::PossibleValuesParser};
 
 type Benchmark = fn(&Options) -> Result<()>;
@@ -32,11 +32,17 @@ pub struct Flags {
     /// The benchmark to run [default: all]
     #[arg(value_parser = PossibleValuesParser::new(BENCHMARKS.iter().map(|(name, _)| name)))]
     name: Option<String>,
+    /// Run nothing, and draw docs/performance.svg from the saved results of at least --rounds rounds
+    #[arg(long, conflicts_with = "name")]
+    chart: bool,
     #[command(flatten)]
     options: Options,
 }
 
 pub fn run(flags: &Flags) -> Result<()> {
+    if flags.chart {
+        return draw_chart(flags.options.rounds, &bench_harness::workspace().join("docs/performance.svg"));
+    }
     let mut chosen =
         BENCHMARKS.iter().filter(|(name, _)| flags.name.as_ref().is_none_or(|wanted| wanted == name));
     chosen.try_for_each(|(_, run)| run(&flags.options))

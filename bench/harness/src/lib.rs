@@ -2,22 +2,29 @@
 //!
 //! A benchmark [builds](Options::build) its binary, generates input from a [seed](Options::rng), runs its
 //! contestants [interleaved](Options::interleave), each as a [measured](measure) process, and prints a
-//! [`Report`] of medians and of ratios beside their targets.
+//! [`Report`] of medians and of ratios beside their targets. The ratios against peers are saved for
+//! [one chart](draw_chart).
 
 mod build;
+mod chart;
 mod process;
 mod report;
 mod samples;
+mod saved;
 
 use anyhow::Result;
 pub use fastrand::Rng;
 
 pub use self::{
-    build::{build, workspace},
-    process::{Daemon, METER_COMMAND, Usage, measure, meter},
+    build::{build, build_go, or_left_out, workspace},
+    chart::draw_chart,
+    process::{Daemon, METER_COMMAND, Usage, measure, measure_within, meter},
     report::{Report, Target, Unit},
     samples::Samples,
 };
+
+/// A run with fewer rounds is a trial.
+const ROUNDS: usize = 5;
 
 /// The flags of every benchmark.
 #[derive(Clone, Debug, clap::Args)]
@@ -26,7 +33,7 @@ pub struct Options {
     #[arg(long, value_name = "N", value_delimiter = ',', value_parser = at_least_one)]
     pub size: Vec<usize>,
     /// How often each contestant runs
-    #[arg(long, value_name = "N", default_value_t = 5, value_parser = at_least_one)]
+    #[arg(long, value_name = "N", default_value_t = ROUNDS, value_parser = at_least_one)]
     pub rounds: usize,
     /// The seed of the generated input
     #[arg(long, default_value_t = 1)]
@@ -84,11 +91,12 @@ impl Options {
     /// Starts a report, with a heading that says how its figures were taken.
     pub fn report(&self, title: &str) -> Report {
         let cores = std::thread::available_parallelism().map_or(1, std::num::NonZero::get);
-        let warning = if self.debug || self.rounds < 5 { "; a trial, not a result" } else { "" };
-        Report::new(&format!(
-            "{title}\nmedian of {} (least to most); seed {}; {cores} cores{warning}",
+        let warning = if self.debug || self.rounds < ROUNDS { "; a trial, not a result" } else { "" };
+        println!(
+            "\n{title}\nmedian of {} (least to most); seed {}; {cores} cores{warning}",
             self.rounds, self.seed
-        ))
+        );
+        Report::new(title, (!self.debug).then_some(self.rounds))
     }
 }
 

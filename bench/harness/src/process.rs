@@ -6,13 +6,18 @@ use std::{
     os::unix::process::ExitStatusExt,
     path::Path,
     process::{Child, Command, ExitStatus, Output, Stdio},
+    thread,
     time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, bail};
-use nix::sys::{
-    resource::{UsageWho, getrusage},
-    time::TimeValLike,
+use nix::{
+    sys::{
+        resource::{UsageWho, getrusage},
+        signal::{Signal, kill},
+        time::TimeValLike,
+    },
+    unistd::Pid,
 };
 
 /// The subcommand under which the running program must offer [`meter`].
@@ -56,7 +61,17 @@ impl Usage {
 ///
 /// A child's peak memory starts at its parent's, so a fresh small process, [`meter`], is its parent.
 pub fn measure(command: &Command) -> Result<(Usage, Output)> {
+    run_metered(command, Duration::MAX)
+}
+
+/// As [`measure`], but a program that is still running after `limit` is killed, and gives `None`.
+pub fn measure_within(command: &Command, limit: Duration) -> Result<Option<(Usage, Output)>> {
+    Ok(Some(run_metered(command, limit)?).filter(|(usage, _)| usage.wall < limit))
+}
+
+fn run_metered(command: &Command, limit: Duration) -> Result<(Usage, Output)> {
     let record = tempfile::NamedTempFile::new()?;
+    fs::write(record.path(), serde_json::to_vec(&limit)?)?;
     let mut metered = Command::new(std::env::current_exe()?);
     metered
         .arg(METER_COMMAND)
@@ -81,13 +96,22 @@ pub fn measure(command: &Command) -> Result<(Usage, Output)> {
     Ok((Usage { wall, cpu, peak_rss }, Output { status: ExitStatus::from_raw(status), ..output }))
 }
 
-/// The other half of [`measure`]: runs a command line, and writes what it used to `record`.
+/// The other half of [`measure`]: runs a command line within the time limit in `record`, and replaces that
+/// with what it used.
 pub fn meter(record: &Path, command_line: &[OsString]) -> Result<()> {
     let (program, arguments) = command_line.split_first().context("there is nothing to run")?;
+    let limit: Duration = serde_json::from_slice(&fs::read(record)?)?;
     let started = Instant::now();
-    let status = Command::new(program).args(arguments).status();
+    let child = Command::new(program).args(arguments).spawn();
+    let mut child = child.with_context(|| format!("cannot run {}", program.display()))?;
+    let id = Pid::from_raw(child.id().try_into()?);
+    // This thread ends with the process, straight after the child.
+    thread::spawn(move || {
+        thread::sleep(limit);
+        kill(id, Signal::SIGKILL)
+    });
+    let status = child.wait()?;
     let wall = started.elapsed();
-    let status = status.with_context(|| format!("cannot run {}", program.display()))?;
     let used = getrusage(UsageWho::RUSAGE_CHILDREN)?;
     let cpu = Duration::from_micros((used.user_time() + used.system_time()).num_microseconds().try_into()?);
     let peak_rss = u64::try_from(used.max_rss())? * MAX_RSS_UNIT;

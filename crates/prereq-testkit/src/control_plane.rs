@@ -10,7 +10,7 @@ use ring::{
     signature::{ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair, KeyPair},
 };
 use std::{
-    fmt, fs,
+    fmt, fs, io,
     net::{Ipv4Addr, TcpListener},
     path::{Path, PathBuf},
     process::Command,
@@ -29,6 +29,8 @@ const PORT_ATTEMPTS: usize = 10;
 /// of the form `host:port`. Being relative, they fit a socket address however long the folder's path is.
 const ETCD_CLIENTS: &str = "unix://etcd-clients:0";
 const ETCD_PEERS: &str = "unix://etcd-peers:0";
+const DATA: &str = "etcd";
+const SAVED_DATA: &str = "etcd-saved";
 const CERTIFICATE: &str = "certs/apiserver.crt";
 const CONTROLLERS: &str = "namespace,garbagecollector,serviceaccount,serviceaccount-token,\
                            root-ca-cert-publisher,clusterrole-aggregation";
@@ -41,7 +43,7 @@ pub struct ControlPlane {
     // Dropped in this order: the folder waits for the processes.
     controller_manager: Option<Process>,
     api_server: Option<Process>,
-    etcd: Process,
+    etcd: Option<Process>,
     folder: Scratch,
     binaries: Binaries,
     port: u16,
@@ -77,7 +79,7 @@ impl ControlPlane {
         let mut plane = Self {
             controller_manager: None,
             api_server: None,
-            etcd: spawn_etcd(&folder, &binaries)?,
+            etcd: Some(spawn_etcd(&folder, &binaries)?),
             folder,
             binaries,
             port: 0,
@@ -132,6 +134,29 @@ impl ControlPlane {
     pub fn restart_api_server(&mut self) -> Result {
         self.api_server = None;
         self.start_api_server()
+    }
+
+    /// Keeps a copy of all that is stored, for [`restore`](Self::restore). Every process restarts.
+    pub fn save(&mut self) -> Result {
+        self.restart_after_copying(DATA, SAVED_DATA)
+    }
+
+    /// Goes back to what was last [saved](Self::save), in seconds however much has changed. Every process
+    /// restarts. Resource versions go back too, so no watch or cache from before may be used again.
+    pub fn restore(&mut self) -> Result {
+        self.restart_after_copying(SAVED_DATA, DATA)
+    }
+
+    fn restart_after_copying(&mut self, from: &str, to: &str) -> Result {
+        let (source, target) = (self.folder.join(from), self.folder.join(to));
+        if !source.exists() {
+            return Err(Error::Invalid("the control plane has not been saved".to_owned()));
+        }
+        (self.controller_manager, self.api_server, self.etcd) = (None, None, None);
+        replace_folder(&source, &target).map_err(Error::io("copy etcd's data"))?;
+        self.etcd = Some(spawn_etcd(&self.folder, &self.binaries)?);
+        self.start_api_server()?;
+        self.start_controller_manager()
     }
 
     fn start_api_server_on_a_free_port(&mut self) -> Result {
@@ -215,7 +240,7 @@ impl ControlPlane {
     }
 
     fn processes(&mut self) -> impl Iterator<Item = &mut Process> {
-        [&mut self.etcd].into_iter().chain(&mut self.api_server).chain(&mut self.controller_manager)
+        self.etcd.iter_mut().chain(&mut self.api_server).chain(&mut self.controller_manager)
     }
 }
 
@@ -231,7 +256,7 @@ fn spawn_etcd(folder: &Scratch, binaries: &Binaries) -> Result<Process> {
             .env_clear()
             // etcd 3.4 refuses to start on Arm without this.
             .env("ETCD_UNSUPPORTED_ARCH", "arm64")
-            .args(["--data-dir=etcd", "--unsafe-no-fsync", "--logger=zap", "--log-level=error"])
+            .args(["--data-dir", DATA, "--unsafe-no-fsync", "--logger=zap", "--log-level=error"])
             .args(["--listen-client-urls", ETCD_CLIENTS, "--advertise-client-urls", ETCD_CLIENTS])
             .args(["--listen-peer-urls", ETCD_PEERS, "--initial-advertise-peer-urls", ETCD_PEERS])
             .args(["--initial-cluster", &format!("default={ETCD_PEERS}"), "--enable-grpc-gateway=false"])
@@ -240,12 +265,24 @@ fn spawn_etcd(folder: &Scratch, binaries: &Binaries) -> Result<Process> {
     })
 }
 
+fn replace_folder(source: &Path, target: &Path) -> io::Result<()> {
+    if target.exists() {
+        fs::remove_dir_all(target)?;
+    }
+    fs::create_dir(target)?;
+    fs::read_dir(source)?.try_for_each(|entry| {
+        let entry = entry?;
+        let (from, to) = (entry.path(), target.join(entry.file_name()));
+        if from.is_dir() { replace_folder(&from, &to) } else { fs::copy(from, to).map(drop) }
+    })
+}
+
 /// Picks below the range that the kernel hands out, where no outgoing connection can take the port
 /// before the server binds it or while it restarts.
 fn free_port() -> Result<u16> {
     let candidates = std::iter::repeat_with(|| 20_000 + u16::from_le_bytes(random::bytes()) % 10_000);
     let free = candidates.take(100).find(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok());
-    free.ok_or_else(|| Error::io("find a free port on loopback")(std::io::ErrorKind::AddrInUse.into()))
+    free.ok_or_else(|| Error::io("find a free port on loopback")(io::ErrorKind::AddrInUse.into()))
 }
 
 fn write_service_account_keys(folder: &Scratch) -> Result {

@@ -1,6 +1,7 @@
-//! `prereq check` against kubectl's parsing alone, and against itself at ten times the size.
+//! `prereq check` against the linters, against kubectl's parsing alone, and against itself at ten times the size.
 
 pub(super) mod input;
+mod linters;
 
 use std::{fs, net::TcpListener, path::Path, process::Command};
 
@@ -20,9 +21,9 @@ struct Contestant {
 }
 
 impl Contestant {
-    fn prereq(program: &Path, file: &Path, applications: usize, is_broken: bool) -> Self {
+    fn prereq(program: &Path, input: &Path, applications: usize, is_broken: bool) -> Self {
         let mut command = Command::new(program);
-        command.arg("check").arg(file);
+        command.arg("check").arg(input);
         // A selector that matches nothing is a warning, and the other four targets are errors.
         let outcome = if is_broken {
             format!("{} errors, {applications} warnings.", applications * (TARGETS_PER_APPLICATION - 1))
@@ -52,6 +53,7 @@ pub fn run(options: &Options) -> Result<()> {
     let program = options.build("prereq")?;
     let folder = tempfile::tempdir()?;
     let mut report = options.report("check");
+    linters::run(options, &program, &mut report)?;
     against_kubectl(options, &program, folder.path(), &mut report)?;
     for objects in options.sizes(&[100_000]) {
         for is_broken in [false, true] {
@@ -68,11 +70,11 @@ pub fn run(options: &Options) -> Result<()> {
                 "{objects} objects, {}",
                 if is_broken { "every reference broken" } else { "sound" }
             ));
-            let tenth =
-                report.figure("a tenth of them", &Samples::of(&runs[0], Usage::wall_seconds), Unit::Seconds);
-            let all = report.figure("all", &Samples::of(&runs[1], Usage::wall_seconds), Unit::Seconds);
+            let [tenth, all] = [0, 1].map(|index| Samples::of(&runs[index], Usage::wall_seconds));
+            report.figure("a tenth of them", &tenth, Unit::Seconds);
+            report.figure("all", &all, Unit::Seconds);
             report.figure("all, peak memory", &Samples::of(&runs[1], Usage::peak_megabytes), Unit::Megabytes);
-            report.judge("time for ten times the objects", all / tenth, Unit::Times, Target::AtMost(12.0));
+            report.judge_ratio("time for ten times the objects", &all, &tenth, Target::AtMost(12.0));
         }
     }
     report.finish();
@@ -99,9 +101,9 @@ fn against_kubectl(options: &Options, program: &Path, folder: &Path, report: &mu
     let runs = options
         .interleave(&[Contestant::prereq(program, &file, applications, false), kubectl], Contestant::run)?;
     report.section(&format!("20 MB, {} objects", applications * OBJECTS_PER_APPLICATION + 1));
-    let ours = report.figure("prereq check", &Samples::of(&runs[0], Usage::wall_seconds), Unit::Seconds);
-    let peer =
-        report.figure("kubectl label --local", &Samples::of(&runs[1], Usage::wall_seconds), Unit::Seconds);
+    let [ours, peer] = [0, 1].map(|index| Samples::of(&runs[index], Usage::wall_seconds));
+    report.figure("prereq check", &ours, Unit::Seconds);
+    report.figure("kubectl label --local", &peer, Unit::Seconds);
     report.figure("prereq check, CPU", &Samples::of(&runs[0], Usage::cpu_seconds), Unit::Seconds);
     report.figure("kubectl label --local, CPU", &Samples::of(&runs[1], Usage::cpu_seconds), Unit::Seconds);
     let memory = report.figure(
@@ -109,7 +111,7 @@ fn against_kubectl(options: &Options, program: &Path, folder: &Path, report: &mu
         &Samples::of(&runs[0], Usage::peak_megabytes),
         Unit::Megabytes,
     );
-    report.judge("speed against kubectl", peer / ours, Unit::Times, Target::AtLeast(8.0));
+    report.judge_against_best("speed", &ours, [("kubectl label --local", &peer)], Target::AtLeast(8.0));
     report.judge("peak memory", memory, Unit::Megabytes, Target::AtMost(120.0));
     Ok(())
 }

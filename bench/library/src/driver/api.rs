@@ -86,23 +86,17 @@ impl Api {
         Ok(serde_json::from_value(self.read(Method::GET, collection.path()).await?["items"].take())?)
     }
 
+    pub async fn count(&self, collection: Collection) -> Result<usize> {
+        let page = self.read(Method::GET, format!("{}?limit=1", collection.path())).await?;
+        let remaining = page["metadata"]["remainingItemCount"].as_u64().unwrap_or_default();
+        Ok(page["items"].as_array().map_or(0, Vec::len) + usize::try_from(remaining)?)
+    }
+
     /// Receives a whole list, and does nothing with it.
     pub async fn drain(&self, collection: Collection) -> Result<()> {
         let response = self.0.send(Request::get(collection.path()).body(Body::empty())?).await?;
         ensure!(response.status().is_success(), "cannot list {}: {}", collection.plural(), response.status());
         Ok(response.into_body().into_data_stream().try_for_each(async |_| Ok(())).await?)
-    }
-
-    /// Deletes the objects that a label selector matches, a page at a time to stay within the server's deadline.
-    pub async fn clear(&self, collection: Collection, selector: &str) -> Result<()> {
-        let mut next = String::new();
-        loop {
-            let path = format!("{}?limit=500&labelSelector={selector}&continue={next}", collection.path());
-            match self.read(Method::DELETE, path).await?["metadata"]["continue"].as_str() {
-                Some(token) if !token.is_empty() => token.clone_into(&mut next),
-                _ => return Ok(()),
-            }
-        }
     }
 
     /// How many writes to a collection, or to one of its subresources, the server itself has counted.
@@ -117,6 +111,17 @@ impl Api {
         let counters =
             counters.filter(|line| labels.iter().all(|label| line.contains(label)) && !is_read(line));
         counters.map(|line| Ok(line.rsplit(' ').next().unwrap_or_default().parse::<u32>()?)).sum()
+    }
+
+    /// Makes `changes`, and waits until these Widgets have been seen with this status of `Ready`.
+    pub async fn change(
+        &self,
+        changes: impl Future<Output = Result<()>>,
+        status: &str,
+        names: impl IntoIterator<Item = String>,
+    ) -> Result<()> {
+        let mut follower = self.follow(WIDGETS).await?;
+        tokio::try_join!(changes, follower.until(status, names)).map(drop)
     }
 
     /// Follows the changes to a collection from now on.

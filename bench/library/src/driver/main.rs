@@ -2,21 +2,25 @@
 //! baseline, and so has to be optimised as the contestants are.
 
 mod api;
+mod churn;
 mod contestant;
 mod objects;
 mod results;
+mod state;
 mod tables;
 mod widgets;
 
-use anyhow::Result;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
 use bench_harness::{Options, Rng};
 use clap::Parser;
 use prereq_testkit::{Binaries, ControlPlane};
 
 use crate::{
-    api::{Api, POOLS, SECRETS, for_each},
+    api::{Api, POOLS, SECRETS, WIDGETS, for_each},
     objects::{POOL_COUNT, Widget, pool, pool_name, readiness, unrelated_secret},
-    widgets::Arena,
+    widgets::{Arena, drain_all},
 };
 
 const SIZES: [usize; 2] = [1_000, 10_000];
@@ -40,32 +44,53 @@ fn main() -> Result<()> {
     // The garbage collector would watch every object, on the cores that are being measured.
     let mut binaries = Binaries::find()?;
     binaries.controller_manager = None;
-    let plane = ControlPlane::start_with(binaries)?;
+    let mut plane = ControlPlane::start_with(binaries)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let _context = runtime.enter();
-    let (api, kubeconfig, mut rng) = (Api(plane.client()), plane.kubeconfig(), options.rng());
+    let (kubeconfig, mut rng) = (&plane.kubeconfig().to_owned(), options.rng());
     let mut report = options.report("library");
+    let started = Instant::now();
+    let progress = |step: &str| eprintln!("[{:>4} s] {step}", started.elapsed().as_secs());
+    // Undoes a turn. The first lists wait for the server's caches, which no contestant should have to.
+    let restore = |plane: &mut ControlPlane| {
+        plane.restore()?;
+        let api = Api(plane.client());
+        runtime.block_on(drain_all(&api)).map(|()| api)
+    };
+
+    progress(&format!("creating {unrelated} unrelated Secrets"));
+    let mut api = Api(plane.client());
     runtime.block_on(plane.cluster().install_crds(include_str!("../../crds.yaml")))?;
     runtime.block_on(populate(&api, unrelated, &mut rng))?;
 
-    let (widgets, mut with_secrets, mut costs) = (Widget::many("widget", largest), 0, Vec::new());
+    let (widgets, mut created, mut costs) = (Widget::many("widget", largest), 0, Vec::new());
     for size in sizes {
-        report.section(&format!(
-            "{size} Widgets with a Secret each, beside {unrelated} unrelated Secrets of 8 KB"
-        ));
-        let secrets = widgets[with_secrets..size].iter().map(|widget| widget.secret(&mut rng));
-        runtime.block_on(for_each(secrets, async |secret| api.create(SECRETS, &secret).await))?;
-        with_secrets = size;
+        progress(&format!("creating {size} Widgets"));
+        let new = widgets[created..size].iter().map(|widget| (widget.secret(&mut rng), widget.manifest()));
+        runtime.block_on(for_each(new, async |(secret, widget)| {
+            api.create(SECRETS, &secret).await?;
+            api.create(WIDGETS, &widget).await
+        }))?;
+        created = size;
+        plane.save()?;
 
-        let mut arena = Arena { api: &api, kubeconfig, rng: &mut rng, widgets: &widgets[..size] };
+        let (seed, mut turns) = (rng.u64(..), 0);
         let rounds = options.interleave(&contestants, |contestant| {
-            let round = runtime.block_on(arena.round(contestant))?;
-            runtime.block_on(arena.clear())?;
-            Ok(round)
+            let round = turns / contestants.len() + 1;
+            turns += 1;
+            progress(&format!("{size} Widgets, round {round} of {}: {}", options.rounds, contestant.name));
+            let api = &restore(&mut plane)?;
+            let mut arena = Arena { api, kubeconfig, rng: Rng::with_seed(seed), widgets: &widgets[..size] };
+            let round = arena.round(contestant, contestant.name == contestants[0].name);
+            runtime.block_on(round).with_context(|| format!("in the turn of {}", contestant.name))
         })?;
+        report.section(&format!("{size} Widgets, beside {unrelated} unrelated Secrets of 8 KB"));
         costs.push(results::print(&mut report, size, &contestants, &rounds));
+        api = restore(&mut plane)?;
     }
     results::print_growth(&mut report, &costs);
+    results::print_lines(&mut report, &contestants);
+    progress("one part among many");
     runtime.block_on(tables::run(
         &api,
         kubeconfig,

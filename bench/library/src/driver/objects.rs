@@ -6,8 +6,6 @@ use serde_json::{Value, json};
 use crate::api::{CONFIG_MAPS, Collection, POOLS, ROWS, SECRETS, TABLES, WIDGETS};
 
 pub const POOL_COUNT: usize = 100;
-/// On the Secrets that a round creates, for the next to remove.
-pub const LATE_LABEL: &str = "late";
 
 fn object(collection: Collection, name: &str, mut fields: Value) -> Value {
     fields["apiVersion"] = collection.api_version.into();
@@ -49,12 +47,6 @@ impl Widget {
 
     pub fn secret(&self, rng: &mut Rng) -> Value {
         object(SECRETS, &self.name, json!({"stringData": {"token": text(rng, 32)}}))
-    }
-
-    pub fn late_secret(&self, rng: &mut Rng) -> Value {
-        let mut secret = self.secret(rng);
-        secret["metadata"]["labels"] = json!({LATE_LABEL: "true"});
-        secret
     }
 }
 

@@ -3,7 +3,7 @@
 use bench_harness::{Report, Samples, Target, Unit};
 
 use crate::{
-    contestant::Contestant,
+    contestant::{Contestant, PLAIN},
     widgets::{Round, Times},
 };
 
@@ -26,42 +26,62 @@ const COUNTS: [(&str, Count); 3] = [
     ("writes after changes that nobody read", |round| round.unread_writes),
 ];
 
-/// prereq's medians at one size.
-#[derive(Clone, Copy)]
+/// prereq's figures at one size.
 pub struct Cost {
     size: usize,
-    cpu: f64,
-    memory: f64,
+    cpu: Samples,
+    memory: Samples,
+}
+
+/// Prints a figure of each contestant, and judges prereq's as a share of the best peer's.
+fn compare(
+    report: &mut Report,
+    contestants: &[Contestant],
+    name: &str,
+    unit: Unit,
+    share: f64,
+    samples: &[Samples],
+) {
+    let named = contestants.iter().map(|contestant| contestant.name).zip(samples);
+    for (contestant, samples) in named.clone() {
+        report.figure(&format!("{name}: {contestant}"), samples, unit);
+    }
+    report.judge_against_best(name, &samples[0], named.skip(1), Target::AtMost(share));
 }
 
 pub fn print(report: &mut Report, size: usize, contestants: &[Contestant], rounds: &[Vec<Round>]) -> Cost {
-    // Prints a figure of each contestant, judges prereq's against the best of its peers, and returns it.
-    let compare = |report: &mut Report, name: &str, unit, share: f64, figure: &dyn Fn(&Round) -> f64| {
-        let print = |(contestant, rounds): (&Contestant, _)| {
-            report.figure(&format!("{name}: {}", contestant.name), &Samples::of(rounds, figure), unit)
-        };
-        let medians: Vec<f64> = contestants.iter().zip(rounds).map(print).collect();
-        if let Some(best) = medians[1..].iter().copied().reduce(f64::min) {
-            report.judge("  against the best peer", medians[0] / best, Unit::Times, Target::AtMost(share));
-        }
-        medians[0]
+    let measure = |report: &mut Report, name: &str, unit, share: f64, figure: &dyn Fn(&Round) -> f64| {
+        let samples: Vec<Samples> = rounds.iter().map(|rounds| Samples::of(rounds, figure)).collect();
+        compare(report, contestants, name, unit, share, &samples);
+        samples
     };
-    let memory = compare(report, "peak RSS", Unit::Megabytes, 1.0 / 3.0, &|round| round.peak_megabytes);
-    if size == MEMORY_GOAL.0 {
-        report.judge("  against the goal", memory, Unit::Megabytes, Target::AtMost(MEMORY_GOAL.1));
+    let memory = measure(report, "peak RSS", Unit::Megabytes, 1.0 / 3.0, &|round| round.peak_megabytes);
+    if let Some(plain) = contestants.iter().position(|contestant| contestant.name == PLAIN) {
+        let name = format!("peak RSS against {PLAIN}");
+        report.judge_ratio(&name, &memory[0], &memory[plain], Target::AtMost(1.0 / 8.0));
     }
-    let cpu = compare(report, "CPU to converge", Unit::Seconds, 0.5, &|round| round.converged.cpu_seconds());
-    compare(report, "time to converge", Unit::Seconds, 1.0, &|round| round.converged.wall_seconds());
+    if size == MEMORY_GOAL.0 {
+        let goal = Target::AtMost(MEMORY_GOAL.1);
+        report.judge("peak RSS against the goal", memory[0].median(), Unit::Megabytes, goal);
+    }
+    let cpu = measure(report, "CPU to converge", Unit::Seconds, 0.5, &|round| round.converged.cpu_seconds());
+    measure(report, "CPU under churn", Unit::Seconds, 0.5, &|round| round.churn_cpu_seconds);
+    measure(report, "time to converge", Unit::Seconds, 1.0, &|round| round.converged.wall_seconds());
 
     for (name, time, limit) in TIMES {
-        let ours = compare(report, name, Unit::Seconds, 1.0, &|round| time(&round.times));
-        let bare = Samples::of(&rounds[0], |round| time(&round.bare));
-        let bare = report.figure(&format!("{name}: bare client"), &bare, Unit::Seconds);
-        report.judge("  against the bare client", ours / bare, Unit::Times, Target::AtMost(limit));
+        let times = measure(report, name, Unit::Seconds, 1.0, &|round| time(&round.times));
+        let bare = Samples::of(rounds[0].iter().filter_map(|round| round.bare.as_ref()), time);
+        report.figure(&format!("{name}: bare client"), &bare, Unit::Seconds);
+        report.judge_ratio(
+            &format!("{name} against the bare client"),
+            &times[0],
+            &bare,
+            Target::AtMost(limit),
+        );
     }
     for (name, count) in COUNTS {
-        let worst = |rounds: &Vec<Round>| f64::from(rounds.iter().map(count).max().unwrap_or_default());
-        report.judge(&format!("{name}, at worst"), worst(&rounds[0]), Unit::Count, Target::AtMost(0.0));
+        let worst = rounds[0].iter().map(count).max().unwrap_or_default();
+        report.judge(&format!("{name}, at worst"), worst.into(), Unit::Count, Target::AtMost(0.0));
         for (peer, rounds) in contestants.iter().zip(rounds).skip(1) {
             report.figure(
                 &format!("  {}", peer.name),
@@ -70,7 +90,7 @@ pub fn print(report: &mut Report, size: usize, contestants: &[Contestant], round
             );
         }
     }
-    Cost { size, cpu, memory }
+    Cost { size, cpu: cpu[0].clone(), memory: memory[0].clone() }
 }
 
 /// Judges each pair of sizes of which one is ten times the other.
@@ -78,8 +98,15 @@ pub fn print_growth(report: &mut Report, costs: &[Cost]) {
     for small in costs {
         for large in costs.iter().filter(|large| large.size == 10 * small.size) {
             report.section(&format!("From {} to {} Widgets", small.size, large.size));
-            report.judge("CPU to converge", large.cpu / small.cpu, Unit::Times, Target::AtMost(12.0));
-            report.judge("peak RSS", large.memory / small.memory, Unit::Times, Target::AtMost(12.0));
+            report.judge_ratio("CPU to converge", &large.cpu, &small.cpu, Target::AtMost(12.0));
+            report.judge_ratio("peak RSS", &large.memory, &small.memory, Target::AtMost(12.0));
         }
     }
+}
+
+pub fn print_lines(report: &mut Report, contestants: &[Contestant]) {
+    report.section("The operator's source");
+    let lines: Vec<Samples> =
+        contestants.iter().map(|contestant| Samples::of([contestant.lines], f64::from)).collect();
+    compare(report, contestants, "the author's lines", Unit::Count, 1.0 / 3.0, &lines);
 }

@@ -1,7 +1,6 @@
 //! One round of one contestant on the Widget workload.
 
 use std::{
-    collections::HashMap,
     path::Path,
     time::{Duration, Instant},
 };
@@ -12,14 +11,16 @@ use serde_json::json;
 
 use crate::{
     api::{Api, CONFIG_MAPS, POOLS, SECRETS, WIDGETS, for_each, name_of},
+    churn::churn,
     contestant::{Contestant, Operator},
-    objects::{LATE_LABEL, POOL_COUNT, Widget, names, pool_name, readiness, unrelated_secret},
+    objects::{POOL_COUNT, Widget, names, pool_name, readiness, unrelated_secret},
+    state::{Expected, verify},
 };
 
 /// How many releases are timed in a round.
 const RELEASES: usize = 200;
 /// Nothing shows that an operator has seen a change which it ignores, so it is given this long.
-const TIME_TO_NOTICE: Duration = Duration::from_secs(2);
+const TIME_TO_NOTICE: Duration = Duration::from_secs(1);
 
 /// The times, in seconds, that a bare client is also measured for.
 pub struct Times {
@@ -30,28 +31,34 @@ pub struct Times {
 
 pub struct Round {
     pub converged: Usage,
+    pub churn_cpu_seconds: f64,
     /// The larger of the first process and the restarted one.
     pub peak_megabytes: f64,
     pub times: Times,
-    pub bare: Times,
+    /// Measured once in a round, after prereq's turn.
+    pub bare: Option<Times>,
     pub unread_reconciles: u32,
     pub unread_writes: u32,
     pub restart_writes: u32,
 }
 
+/// Receives the lists that the operator needs.
+pub async fn drain_all(api: &Api) -> Result<()> {
+    for_each([WIDGETS, POOLS, SECRETS, CONFIG_MAPS], async |collection| api.drain(collection).await).await
+}
+
 pub struct Arena<'a> {
     pub api: &'a Api,
     pub kubeconfig: &'a Path,
-    pub rng: &'a mut Rng,
-    /// Their Secrets exist.
+    /// In the same state for every contestant.
+    pub rng: Rng,
+    /// They and their Secrets exist, and no operator has seen them.
     pub widgets: &'a [Widget],
 }
 
 impl Arena<'_> {
-    pub async fn round(&mut self, contestant: &Contestant) -> Result<Round> {
+    pub async fn round(&mut self, contestant: &Contestant, has_bare: bool) -> Result<Round> {
         let api = self.api;
-        for_each(self.widgets, async |widget| api.create(WIDGETS, &widget.manifest()).await).await?;
-
         let mut follower = api.follow(WIDGETS).await?;
         let mut operator = contestant.start("widgets", self.kubeconfig)?;
         follower.until("True", names(self.widgets)).await?;
@@ -60,14 +67,17 @@ impl Arena<'_> {
         let converged = operator.usage()?;
 
         let late = Widget::many("late", RELEASES);
-        let mut follower = api.follow(WIDGETS).await?;
         let create = for_each(&late, async |widget| api.create(WIDGETS, &widget.manifest()).await);
-        tokio::try_join!(create, follower.until("False", names(&late)))?;
-        drop(follower);
-        self.verify_outputs().await?;
+        api.change(create, "False", names(&late)).await?;
+        ensure!(api.count(CONFIG_MAPS).await? == self.widgets.len(), "a held Widget has a ConfigMap");
         let releases = self.time_releases(&late, async |_| Ok(())).await?;
         let shared_release = self.time_shared_release(&late, async |_, _| Ok(())).await?;
         let (unread_reconciles, unread_writes) = self.change_what_nobody_read(&mut operator).await?;
+
+        let mut expected: Vec<Expected> = self.widgets.iter().chain(&late).map(Expected::ready).collect();
+        let before = operator.usage()?;
+        churn(api, &mut expected, &mut self.rng).await?;
+        operator.settle()?;
         let first = operator.usage()?;
         drop(operator);
 
@@ -76,30 +86,24 @@ impl Arena<'_> {
         operator.settle()?;
         let restarted = operator.usage()?;
         drop(operator);
+        verify(api, &expected).await?;
         Ok(Round {
             converged,
+            churn_cpu_seconds: first.cpu_seconds() - before.cpu_seconds(),
             peak_megabytes: first.peak_megabytes().max(restarted.peak_megabytes()),
             times: Times { releases, shared_release, restart: restarted.wall_seconds() },
             unread_reconciles,
             unread_writes,
             restart_writes: self.writes().await? - writes,
-            bare: self.bare(&late).await?,
+            bare: if has_bare { Some(self.bare(&late).await?) } else { None },
         })
-    }
-
-    /// Removes what a round made.
-    pub async fn clear(&self) -> Result<()> {
-        let api = self.api;
-        tokio::try_join!(api.clear(WIDGETS, ""), api.clear(CONFIG_MAPS, ""), api.clear(SECRETS, LATE_LABEL))?;
-        Ok(())
     }
 
     /// With no operator running, the driver makes the requests that any operator has to.
     async fn bare(&mut self, late: &[Widget]) -> Result<Times> {
         let api = self.api;
         let started = Instant::now();
-        for_each([WIDGETS, POOLS, SECRETS, CONFIG_MAPS], async |collection| api.drain(collection).await)
-            .await?;
+        drain_all(api).await?;
         let restart = started.elapsed().as_secs_f64();
 
         let report = async |widget: &Widget, status: &str| {
@@ -119,21 +123,6 @@ impl Arena<'_> {
         Ok(Times { releases: self.time_releases(&own, release).await?, shared_release, restart })
     }
 
-    /// Each Widget that has its Secret has the right ConfigMap, and no other has one.
-    async fn verify_outputs(&self) -> Result<()> {
-        let stored = self.api.list(CONFIG_MAPS).await?;
-        let stored: HashMap<_, _> = stored.iter().map(|output| (name_of(output), output)).collect();
-        ensure!(stored.len() == self.widgets.len(), "{} ConfigMaps were written", stored.len());
-        for widget in self.widgets {
-            let is_right = stored.get(widget.name.as_str()).is_some_and(|output| {
-                output["data"] == widget.data()
-                    && output["metadata"]["ownerReferences"][0]["name"] == widget.name
-            });
-            ensure!(is_right, "the ConfigMap of {} is wrong", widget.name);
-        }
-        Ok(())
-    }
-
     /// For one held Widget after another: from the request that creates its Secret until it is seen ready.
     async fn time_releases(
         &mut self,
@@ -143,7 +132,7 @@ impl Arena<'_> {
         let mut follower = self.api.follow(WIDGETS).await?;
         let mut times = Vec::new();
         for widget in held {
-            let (secret, started) = (widget.late_secret(self.rng), Instant::now());
+            let (secret, started) = (widget.secret(&mut self.rng), Instant::now());
             let write = async {
                 self.api.create(SECRETS, &secret).await?;
                 release(widget).await
@@ -187,7 +176,7 @@ impl Arena<'_> {
         for (index, widget) in self.widgets.iter().take(POOL_COUNT).enumerate() {
             self.api.merge(SECRETS, &widget.name, &label).await?;
             self.api.merge(POOLS, &widget.pool, &label).await?;
-            let unrelated = unrelated_secret(index, self.rng);
+            let unrelated = unrelated_secret(index, &mut self.rng);
             self.api.merge(SECRETS, name_of(&unrelated), &unrelated).await?;
         }
         tokio::time::sleep(TIME_TO_NOTICE).await;
