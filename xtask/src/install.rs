@@ -12,10 +12,10 @@ use bench_harness::workspace;
 use prereq_testkit::Binaries;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const LIBRARIES: [&str; 3] = ["prereq-core", "prereq", "prereq-testkit"];
 const COMMAND: &str = "prereq-cli";
+const PACKAGES: [&str; 4] = [COMMAND, "prereq", "prereq-core", "prereq-testkit"];
 
-/// Only the catalog knows that an Issuer's `spec.ca.secretName` has to hold a key and a certificate.
+/// Without the catalog this reference would be a guess, and so no error.
 const ISSUER: &str = "---
 {apiVersion: cert-manager.io/v1, kind: Issuer, metadata: {name: ca}, spec: {ca: {secretName: tls}}}
 ";
@@ -97,13 +97,15 @@ impl Outside {
         let mut package = self.cargo();
         package.current_dir(self.root.join("clone")).args(["package", "--quiet", "--no-verify"]);
         succeed(package.args(packages()))?;
-        for name in LIBRARIES.into_iter().chain([COMMAND]) {
+        for name in PACKAGES {
             let folder = unpacked(name);
             succeed(self.command("tar").arg("-xzf").arg(target().join(format!("package/{folder}.crate"))))?;
             ensure!(self.read(&format!("{folder}/LICENSE"))?.contains("Apache"), "{name} has no licence");
             self.read(&format!("{folder}/README.md"))?;
         }
-        let patches = LIBRARIES.map(|name| format!("{name}.path = {:?}\n", unpacked(name))).concat();
+        // Cargo calls the testkit's patch unused, yet cannot resolve the command's dev-dependencies without it.
+        let [_command, libraries @ ..] = PACKAGES;
+        let patches = libraries.map(|name| format!("{name}.path = {:?}\n", unpacked(name))).concat();
         self.write(".cargo/config.toml", &format!("[patch.crates-io]\n{patches}"))
     }
 
@@ -170,8 +172,8 @@ fn target() -> PathBuf {
     workspace().join("target/install")
 }
 
-fn packages() -> impl Iterator<Item = String> {
-    LIBRARIES.into_iter().chain([COMMAND]).map(|name| format!("--package={name}"))
+fn packages() -> [String; 4] {
+    PACKAGES.map(|name| format!("--package={name}"))
 }
 
 fn unpacked(package: &str) -> String {

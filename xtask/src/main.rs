@@ -4,6 +4,7 @@ mod bench;
 mod contour;
 mod demo;
 mod faults;
+mod install;
 
 use std::{ffi::OsString, path::PathBuf};
 
@@ -22,6 +23,8 @@ enum Task {
     Chaos(faults::Flags),
     /// Churn many resources for a long time, and check that nothing grows
     Soak(faults::Flags),
+    /// Install the last commit in each supported way, outside the checkout, and try the results
+    Install,
     #[command(name = bench_harness::METER_COMMAND, hide = true)]
     Meter { record: PathBuf, command_line: Vec<OsString> },
 }
@@ -33,6 +36,7 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(flags) => bench::run(&flags),
         Task::Chaos(flags) => faults::run("chaos", &flags),
         Task::Soak(flags) => faults::run("soak", &flags),
+        Task::Install => install::run(),
         Task::Meter { record, command_line } => bench_harness::meter(&record, &command_line),
     }
 }
