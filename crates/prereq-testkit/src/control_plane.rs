@@ -154,6 +154,11 @@ impl ControlPlane {
         }
         (self.controller_manager, self.api_server, self.etcd) = (None, None, None);
         replace_folder(&source, &target).map_err(Error::io("copy etcd's data"))?;
+        // A killed etcd leaves its sockets behind, and the next one would find them in use.
+        for url in [ETCD_CLIENTS, ETCD_PEERS] {
+            let socket = self.folder.join(url.trim_start_matches("unix://"));
+            fs::remove_file(socket).map_err(Error::io("remove etcd's socket"))?;
+        }
         self.etcd = Some(spawn_etcd(&self.folder, &self.binaries)?);
         self.start_api_server()?;
         self.start_controller_manager()
