@@ -92,8 +92,13 @@ enum Outcome {
 
 /// Reads the Kubernetes objects in a YAML or JSON file. The documents of a big file are parsed in parallel.
 pub fn load(source: &Source) -> Loaded {
+    load_keeping(source, false)
+}
+
+/// `documents` is for a caller that will ask for the whole of each manifest, which would then be parsed again.
+pub(super) fn load_keeping(source: &Source, documents: bool) -> Loaded {
     let outcomes = stream::read(source, |item| match item {
-        Item::Document(document, extent) => unwrap_list(document, extent),
+        Item::Document(document, extent) => unwrap_list(document, (!documents).then_some(extent)),
         Item::Trailing(location) => {
             vec![Outcome::Skipped(Skipped { location, reason: Reason::AfterEnd, document: None }.into())]
         }
@@ -128,9 +133,9 @@ fn has_text(node: Node<'_>, key: &str) -> bool {
     node.get(key).and_then(Node::as_str).is_some_and(|text| !text.is_empty())
 }
 
-fn unwrap_list(document: Document, extent: Extent) -> Vec<Outcome> {
+fn unwrap_list(document: Document, extent: Option<Extent>) -> Vec<Outcome> {
     let root = document.root();
-    let Some(items) = list_items(root) else { return vec![classify(document, Some(extent))] };
+    let Some(items) = list_items(root) else { return vec![classify(document, extent)] };
     if items.children().nth(limits::OBJECTS).is_some() {
         return vec![Outcome::Error(too_many(document.source()).into())];
     }

@@ -31,7 +31,7 @@ struct Written {
 #[derive(Clone)]
 enum Original {
     InSource(Source, Extent),
-    /// An item of a list or an edited copy, neither of which is a document of the file.
+    /// An item of a list, an edited copy, or a document that is sure to be asked for.
     Kept(Box<Document>),
 }
 

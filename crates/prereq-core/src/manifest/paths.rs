@@ -8,7 +8,7 @@ use std::{
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use super::{Error, Loaded, Source, load};
+use super::{Error, Loaded, Source, load::load_keeping};
 
 /// Whether kubectl reads this file when it finds it in a directory.
 pub fn has_manifest_extension(path: &Path) -> bool {
@@ -27,7 +27,7 @@ pub fn read_paths(paths: &[impl AsRef<Path>], recursive: bool) -> Loaded {
             path if path == Path::new("-") => Source::from_reader(Source::STDIN, io::stdin().lock()),
             path => Source::open(&path),
         };
-        Ok::<_, Error>(load(&source?))
+        Ok::<_, Error>(load_keeping(&source?, true))
     };
     let parts: Vec<Loaded> =
         files.into_par_iter().map(|file| read(file).unwrap_or_else(Loaded::from)).collect();
