@@ -36,46 +36,59 @@ pub struct Forecast<'a, V: ?Sized> {
     given: Vec<Id>,
     /// The objects given and provided, by their ids without a namespace. Few references ask for it.
     namesakes: OnceLock<HashMap<Id, Vec<Id>>>,
-    pods: Collection,
-    /// For each stand-in Pod, the object that makes it and whether its ports are known.
-    makers: HashMap<Id, (Id, bool)>,
+    /// Those given at the start, whose Pods are worked out when a selector first asks.
+    workloads: Vec<&'a Object>,
+    pods: OnceLock<Pods>,
     verdicts: Verdicts,
 }
 
 impl<'a, V: View + ?Sized> Forecast<'a, V> {
     /// Looks ahead from `view`, in which `objects` may provide others and make Pods.
-    pub fn new<'o>(catalog: &'a Catalog, view: &'a V, objects: impl IntoIterator<Item = &'o Object>) -> Self {
-        let (provided, given, namesakes, pods, makers, verdicts) = Default::default();
-        let mut forecast = Self { catalog, view, provided, given, namesakes, pods, makers, verdicts };
-        let objects: Vec<&Object> = objects.into_iter().collect();
-        let read = |object: &&Object| Products::of(catalog, object);
-        let products: Vec<Products> = if objects.len() <= RUN {
-            objects.iter().map(read).collect()
-        } else {
-            objects.par_iter().with_min_len(RUN).map(read).collect()
-        };
-        for products in products {
-            forecast.record(products);
+    pub fn new(catalog: &'a Catalog, view: &'a V, objects: impl IntoIterator<Item = &'a Object>) -> Self {
+        let workloads: Vec<&Object> = objects.into_iter().collect();
+        let provisions = read_each(&workloads, |object| (object.id(), catalog.provisions(object)));
+        let (provided, given, namesakes, pods, verdicts) = Default::default();
+        let mut forecast = Self { catalog, view, provided, given, namesakes, workloads, pods, verdicts };
+        for (maker, provisions) in provisions {
+            forecast.record(maker, provisions);
+        }
+        // Work for several threads cannot start while those threads may be waiting for its result.
+        if forecast.workloads.len() > RUN {
+            forecast.pods();
         }
         forecast
     }
 
     /// Takes note of one more object that may provide others and make Pods.
     pub fn add(&mut self, object: &Object) {
-        self.record(Products::of(self.catalog, object));
+        self.record(object.id(), self.catalog.provisions(object));
+        self.pods();
+        self.pods.get_mut().expect("it was just set").add(object.id(), Pods::of(self.catalog, object));
         self.verdicts = Verdicts::default();
     }
 
-    fn record(&mut self, Products { maker, provisions, pods }: Products) {
+    fn record(&mut self, maker: &Id, provisions: Vec<Provision>) {
         for provision in provisions {
             self.provided.entry(provision.id.clone()).or_default().push((maker.clone(), provision));
         }
-        for (pod, has_template) in pods {
-            self.makers.insert(pod.id().clone(), (maker.clone(), has_template));
-            self.pods.insert(pod);
-        }
-        self.given.push(maker);
+        self.given.push(maker.clone());
         self.namesakes.take();
+    }
+
+    fn pods(&self) -> &Pods {
+        self.pods.get_or_init(|| {
+            let (catalog, mut pods) = (self.catalog, Pods::default());
+            for (maker, made) in read_each(&self.workloads, |object| (object.id(), Pods::of(catalog, object)))
+            {
+                pods.add(maker, made);
+            }
+            pods
+        })
+    }
+
+    /// The object that makes the stand-in `pod`, and whether its ports are known.
+    fn origin(&self, pod: &Id) -> Option<&(Id, bool)> {
+        (*pod.kind() == GroupKind::POD).then(|| self.pods().makers.get(pod))?
     }
 
     /// The objects that will make `id`, each with what it says of it.
@@ -101,7 +114,7 @@ impl<'a, V: View + ?Sized> Forecast<'a, V> {
 
     /// The objects whose Pods `query` will select. They come one by one, so the first few cost little.
     pub(crate) fn makers_of(&self, query: &Query) -> impl Iterator<Item = &Id> {
-        self.pods.matching(query).filter_map(|pod| self.maker(pod.id()))
+        self.pods().all.matching(query).filter_map(|pod| self.maker(pod.id()))
     }
 
     /// Every id that has a provider, in no particular order. See [`Provision::id`] for the patterns among them.
@@ -111,28 +124,42 @@ impl<'a, V: View + ?Sized> Forecast<'a, V> {
 
     /// The object whose pod template `pod` stands in for.
     pub fn maker(&self, pod: &Id) -> Option<&Id> {
-        self.makers.get(pod).map(|(maker, _)| maker)
+        self.origin(pod).map(|(maker, _)| maker)
     }
 }
 
-/// What one object will make.
-struct Products {
-    maker: Id,
-    provisions: Vec<Provision>,
-    /// A stand-in for each of its Pods, and whether there is a template for it.
-    pods: Vec<(Arc<Object>, bool)>,
+fn read_each<'o, T: Send>(objects: &[&'o Object], read: impl Fn(&'o Object) -> T + Send + Sync) -> Vec<T> {
+    if objects.len() <= RUN {
+        objects.iter().copied().map(read).collect()
+    } else {
+        objects.par_iter().copied().with_min_len(RUN).map(read).collect()
+    }
 }
 
-impl Products {
-    fn of(catalog: &Catalog, object: &Object) -> Self {
+/// The stand-ins for Pods.
+#[derive(Default)]
+struct Pods {
+    all: Collection,
+    makers: HashMap<Id, (Id, bool)>,
+}
+
+impl Pods {
+    /// A stand-in for each Pod of `object`, and whether there is a template for it.
+    fn of(catalog: &Catalog, object: &Object) -> Vec<(Arc<Object>, bool)> {
         let id = object.id();
         let pod = |(index, template): (usize, &PodTemplate)| {
             let pod = template.pod(id.namespace(), &format!("{} ({} {index})", id.name(), id.kind()));
             let pod = Object::from_value(&pod).expect("a stand-in has a name and string labels");
             (Arc::new(pod), template.field.is_some())
         };
-        let pods = catalog.pod_templates(object).iter().enumerate().map(pod).collect();
-        Self { maker: id.clone(), provisions: catalog.provisions(object), pods }
+        catalog.pod_templates(object).iter().enumerate().map(pod).collect()
+    }
+
+    fn add(&mut self, maker: &Id, pods: Vec<(Arc<Object>, bool)>) {
+        for (pod, has_template) in pods {
+            self.makers.insert(pod.id().clone(), (maker.clone(), has_template));
+            self.all.insert(pod);
+        }
     }
 }
 
@@ -182,7 +209,7 @@ impl<V: View + ?Sized> View for Forecast<'_, V> {
     }
 
     fn select(&self, query: &Query) -> Result<Vec<Arc<Object>>, Cause> {
-        let expected = if query.kind == GroupKind::POD { self.pods.select(query) } else { Vec::new() };
+        let expected = if query.kind == GroupKind::POD { self.pods().all.select(query) } else { Vec::new() };
         match self.view.select(query) {
             Ok(mut objects) => {
                 objects.extend(expected);
@@ -195,7 +222,7 @@ impl<V: View + ?Sized> View for Forecast<'_, V> {
     }
 
     fn spots(&self, query: &Query, test: &dyn Fn(&Object) -> bool) -> bool {
-        (query.kind == GroupKind::POD && self.pods.matching(query).any(|pod| test(pod)))
+        (query.kind == GroupKind::POD && self.pods().all.matching(query).any(|pod| test(pod)))
             || self.view.spots(query, test)
     }
 
@@ -229,6 +256,6 @@ impl<V: View + ?Sized> View for Forecast<'_, V> {
             || object.api_version() == OPAQUE
             || (matches!(check, Check::Keys(_) | Check::FilledKeys(_))
                 && self.providers(object.id()).iter().any(|(_, provision)| provision.keys.is_none()))
-            || self.makers.get(object.id()).is_some_and(|(_, has_template)| !has_template)
+            || self.origin(object.id()).is_some_and(|(_, has_template)| !has_template)
     }
 }
