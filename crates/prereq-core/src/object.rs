@@ -104,6 +104,13 @@ impl Object {
         &self.id
     }
 
+    /// Shares the id of an `earlier` revision, which indexes still hold, and frees its own copy.
+    pub fn share_id(&mut self, earlier: &Self) {
+        if self.id == earlier.id {
+            self.id = earlier.id.clone();
+        }
+    }
+
     /// The `apiVersion` that it was read in.
     pub fn api_version(&self) -> &str {
         self.slice(self.api_version)

@@ -73,8 +73,10 @@ impl Cache {
         self.kinds.get_mut(kind)?.stores.get_mut(namespace)
     }
 
-    pub(super) fn holds(&self, id: &Id) -> bool {
-        self.store(id.kind(), id.namespace()).is_some_and(|store| store.objects.get(id).is_some())
+    /// Returns whether the object is cached. An id is larger than most that holds one, so `id` then shares its.
+    pub(super) fn share_id(&self, id: &mut Id) -> bool {
+        let cached = self.store(id.kind(), id.namespace()).and_then(|store| store.objects.get(id));
+        cached.map(|cached| id.clone_from(cached.id())).is_some()
     }
 
     pub(super) fn stores(&self) -> impl Iterator<Item = &Store> {

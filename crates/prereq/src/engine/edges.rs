@@ -19,8 +19,8 @@ const CROWDED: usize = 32;
 pub(crate) enum Subject {
     Object(Id),
     Set(Arc<Query>),
-    /// Whether a kind can be read at all.
-    Kind(GroupKind),
+    /// Whether a kind can be read at all. It is rare, and boxed so that other edges stay small.
+    Kind(Box<GroupKind>),
 }
 
 impl Subject {
@@ -81,7 +81,7 @@ impl Edge {
     }
 
     pub(crate) fn on_kind(kind: GroupKind) -> Self {
-        Self::blind(Subject::Kind(kind))
+        Self::blind(Subject::Kind(kind.into()))
     }
 
     pub(crate) fn seeing(

@@ -232,13 +232,9 @@ impl Engine {
     pub(super) fn replace_edges(&mut self, key: Key, edges: Vec<Edge>) {
         let resource = self.resources.get_mut(&key).expect("only a resource has edges");
         let mut edges = edges.into_boxed_slice();
-        // An id is larger than the rest of its edge, so all readers share the cached object's.
         for edge in &mut edges {
-            if let Subject::Object(id) = &mut edge.subject
-                && let Some(store) = self.cache.store(id.kind(), id.namespace())
-                && let Some(cached) = store.objects.get(id)
-            {
-                id.clone_from(cached.id());
+            if let Subject::Object(id) = &mut edge.subject {
+                self.cache.share_id(id);
             }
         }
         self.edges.replace(key, &resource.edges, &mut edges, &self.cache);

@@ -92,7 +92,7 @@ impl Engine {
         if !is_loading {
             resource.has_decided = true;
             resource.merged_outputs = std::mem::take(&mut run.merged_outputs).into();
-            resource.written.retain(|(id, _)| run.outputs.contains_key(id) || self.cache.holds(id));
+            resource.written.retain_mut(|(id, _)| self.cache.share_id(id) || run.outputs.contains_key(id));
             let mut targets = std::mem::take(&mut run.waits_for);
             targets.retain(|target| self.operator.reconciler_of(target.kind()).is_some());
             self.cycles.set_waits(resource.object.id(), targets);

@@ -20,6 +20,9 @@ use hyper_util::{
 use kube::{Client, Config, client::ConfigExt};
 use tower::{BoxError, Service, ServiceBuilder};
 
+/// A connection keeps the buffer that a list has grown. This also limits the headers of an answer, warnings included.
+const READ_BUFFER: usize = 128 << 10;
+
 /// Builds a client that differs from kube's default one in four ways. It sets `TCP_NODELAY`, without which
 /// the first request on each connection stalls for about 40 ms. It sends TCP keep-alives, so that a watch
 /// on a dead connection ends. It leaves retries to the engine, which has deadlines. And it chooses a proxy as
@@ -64,6 +67,7 @@ where
 {
     let http = legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
+        .http1_max_buf_size(READ_BUFFER)
         .build(config.rustls_https_connector_with_connector(connector)?);
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())

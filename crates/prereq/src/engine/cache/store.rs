@@ -64,7 +64,7 @@ impl Store {
         Self { watch, health: Health::Loading, objects, is_pinned: false, position: None, gone }
     }
 
-    fn put(&mut self, object: Arc<Object>) -> Option<Change> {
+    fn put(&mut self, mut object: Arc<Object>) -> Option<Change> {
         let is_old_news = |known: &Arc<Object>| {
             is_after(version(known), version(&object))
                 || (known.resource_version() == object.resource_version()
@@ -75,6 +75,9 @@ impl Store {
             || self.gone.get(object.id()).is_some_and(is_gone)
         {
             return None;
+        }
+        if let Some((known, object)) = self.objects.get(object.id()).zip(Arc::get_mut(&mut object)) {
+            object.share_id(known);
         }
         Some(Change { old: self.objects.insert(Arc::clone(&object)), new: Some(object) })
     }
