@@ -80,7 +80,13 @@ impl Subject for Rollout {
     }
 
     fn crds(&self) -> Vec<Value> {
-        vec![DATABASE.stand_in()]
+        // Without declared conditions, a Database with no status would count as ready.
+        let mut crd = DATABASE.stand_in();
+        let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+        let status =
+            json!({"type": "object", "properties": {"conditions": {"type": "array", "items": anything}}});
+        crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"] = status;
+        vec![crd]
     }
 
     fn make(&self, _: &str, rng: &mut Rng, _: &Place) -> Value {
