@@ -1,6 +1,7 @@
 //! `cargo xtask`: tasks for people who work on prereq.
 
 mod bench;
+mod breakages;
 mod contour;
 mod demo;
 mod faults;
@@ -25,6 +26,8 @@ enum Task {
     Soak(faults::Flags),
     /// Install the last commit in each supported way, outside the checkout, and try the results
     Install,
+    /// Break engine rules in a copy of the source, one at a time, and check that chaos notices
+    Breakages(breakages::Flags),
     #[command(name = bench_harness::METER_COMMAND, hide = true)]
     Meter { record: PathBuf, command_line: Vec<OsString> },
 }
@@ -36,6 +39,7 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(flags) => bench::run(&flags),
         Task::Chaos(flags) => faults::run("chaos", &flags),
         Task::Soak(flags) => faults::run("soak", &flags),
+        Task::Breakages(flags) => breakages::run(&flags),
         Task::Install => install::run(),
         Task::Meter { record, command_line } => bench_harness::meter(&record, &command_line),
     }
