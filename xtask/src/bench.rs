@@ -18,7 +18,8 @@ type Benchmark = fn(&Options) -> Result<()>;
 
 #[rustfmt::skip]
 const BENCHMARKS: &[(&str, Benchmark)] = &[
-    ("apply", apply::run),
+    ("apply", apply::on_loopback),
+    ("apply-remote", apply::across_a_network),
     ("check", check::run),
     ("library", library::run),
     ("serve", serve::run),

@@ -109,10 +109,12 @@ fn print(report: &mut Report, size: usize, ours: &[Round], bare: &[Round]) {
                 let latency = |one: &Round| {
                     if is_direct { &one.direct } else { &one.through_server }.percentile(percent)
                 };
-                report.figure(&format!("{name}, p{percent}"), &Samples::of(rounds, latency), Unit::Seconds)
+                let samples = Samples::of(rounds, latency);
+                report.figure(&format!("{name}, p{percent}"), &samples, Unit::Seconds);
+                samples
             });
             if percent == 99 {
-                report.judge("p99 against admit-all", ours / bare, Unit::Times, Target::AtMost(2.0));
+                report.judge_ratio("p99 against admit-all", &ours, &bare, Target::AtMost(2.0));
             }
         }
     }

@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use bench_harness::{Options, Report, Samples, Target, Unit, Usage, measure, workspace};
+use bench_harness::{Options, Report, Samples, Target, Unit, Usage, build_go, measure, or_left_out};
 use prereq_testkit::ControlPlane;
 use tokio::runtime::Runtime;
 
@@ -32,13 +32,24 @@ struct Runs {
     unchanged: Usage,
     /// The applies and other patches of the second run, dry runs included.
     rewrites: f64,
+    /// What the first run has cost the API server, in seconds.
+    server_cpu: f64,
 }
 
-pub fn run(options: &Options) -> Result<()> {
+pub fn on_loopback(options: &Options) -> Result<()> {
+    run(options, "apply", None, 2.0)
+}
+
+pub fn across_a_network(options: &Options) -> Result<()> {
+    run(options, "apply-remote", Some(ROUND_TRIP), 8.0)
+}
+
+fn run(options: &Options, name: &str, delay: Option<Duration>, target: f64) -> Result<()> {
+    let link = delay.map_or("loopback".to_owned(), |delay| format!("{} ms round trip", delay.as_millis()));
     let folder = tempfile::tempdir()?;
     let contestants = contestants(options)?;
     let runtime = Runtime::new()?;
-    let mut report = options.report("apply");
+    let mut report = options.report(name);
     for size in options.sizes(&[2000]) {
         let (text, applications) =
             generate(options.rng(), false, |made, _| made * OBJECTS_PER_APPLICATION >= size);
@@ -46,17 +57,17 @@ pub fn run(options: &Options) -> Result<()> {
         fs::create_dir_all(folder.path().join("templates"))?;
         fs::write(folder.path().join("templates/all.yaml"), text)?;
         fs::write(folder.path().join("Chart.yaml"), "{apiVersion: v2, name: shop, version: 1.0.0}")?;
-        for (link, delay, target) in [("loopback", None, 2.0), ("20 ms round trip", Some(ROUND_TRIP), 8.0)] {
-            let runs = options.interleave(&contestants, |contestant| {
-                compete(contestant, folder.path(), delay, &runtime, objects).context(contestant.name)
-            })?;
-            report.section(&format!("{objects} new objects, {link}"));
-            compare(&mut report, &contestants, &runs, |runs| &runs.new, target);
-            report.section(&format!("{objects} unchanged objects, {link}"));
-            compare(&mut report, &contestants, &runs, |runs| &runs.unchanged, 10.0);
-            let most = Samples::of(&runs[0], |runs| runs.rewrites).spread().1;
-            report.judge("writes of prereq", most, Unit::Count, Target::AtMost(0.0));
-        }
+        let runs = options.interleave(&contestants, |contestant| {
+            compete(contestant, folder.path(), delay, &runtime, objects).context(contestant.name)
+        })?;
+        report.section(&format!("{objects} new objects, {link}"));
+        compare(&mut report, &contestants, &runs, |runs| &runs.new, target);
+        let server = Samples::of(&runs[0], |runs| runs.server_cpu);
+        report.figure("CPU time of the API server for prereq", &server, Unit::Seconds);
+        report.section(&format!("{objects} unchanged objects, {link}"));
+        compare(&mut report, &contestants, &runs, |runs| &runs.unchanged, 10.0);
+        let most = Samples::of(&runs[0], |runs| runs.rewrites).spread().1;
+        report.judge("writes of prereq", most, Unit::Count, Target::AtMost(0.0));
     }
     report.finish();
     Ok(())
@@ -66,30 +77,23 @@ pub fn run(options: &Options) -> Result<()> {
 fn contestants(options: &Options) -> Result<Vec<Contestant>> {
     let kubectl =
         prereq_testkit::Binaries::find()?.kubectl.context("the test binaries include no kubectl")?;
-    let flux = workspace().join("target/flux-apply");
-    let mut build = Command::new("go");
-    build.current_dir(workspace().join("bench/flux-apply")).args(["build", "-o"]).arg(&flux);
-    let has_flux = build.status().is_ok_and(|status| status.success());
-    let has_helm = Command::new("helm")
-        .arg("version")
-        .output()
-        .is_ok_and(|output| output.stdout.starts_with(b"version.BuildInfo{Version:\"v4"));
+    let flux = or_left_out("Flux's applier", build_go("flux-apply", "flux-apply", "."));
+    let version = Command::new("helm").arg("version").output().ok();
+    let helm = version.filter(|output| output.stdout.starts_with(b"version.BuildInfo{Version:\"v4"));
+    let helm = or_left_out("Helm 4", helm.map(|_| "helm".into()).context("it is not on PATH"));
     let all = [
         ("prereq", Some(options.build("prereq")?), "apply --no-wait -f templates/all.yaml"),
         ("kubectl", Some(kubectl), "apply --server-side --validate=false -f templates/all.yaml"),
         (
             "Helm 4",
-            has_helm.then(|| "helm".into()),
+            helm,
             "upgrade --install shop . --disable-openapi-validation --qps 10000 --burst-limit 10000",
         ),
-        ("Flux's applier", has_flux.then_some(flux), "templates/all.yaml"),
+        ("Flux's applier", flux, "templates/all.yaml"),
     ];
-    let available = all.into_iter().filter_map(|(name, program, arguments)| {
-        if program.is_none() {
-            println!("{name} is left out: see bench/README.md");
-        }
-        Some(Contestant { name, program: program?, arguments })
-    });
+    let available = all
+        .into_iter()
+        .filter_map(|(name, program, arguments)| Some(Contestant { name, program: program?, arguments }));
     Ok(available.collect())
 }
 
@@ -110,12 +114,14 @@ fn compete(
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         Ok(usage)
     };
-    let new = apply()?;
+    let server_cpu = || metric(&plane, |line| line.starts_with("process_cpu_seconds_total"));
+    let (before, new) = (server_cpu()?, apply()?);
+    let server_cpu = server_cpu()? - before;
     let stored =
         kubectl(&plane, &["get", KINDS, "-n", "shop", "-l", "app.kubernetes.io/part-of=shop", "-o", "name"])?;
     ensure!(stored.lines().count() == objects, "{} of {objects} objects are stored", stored.lines().count());
     let before = patches(&plane)?;
-    Ok(Runs { new, unchanged: apply()?, rewrites: patches(&plane)? - before })
+    Ok(Runs { new, unchanged: apply()?, rewrites: patches(&plane)? - before, server_cpu })
 }
 
 fn kubectl(plane: &ControlPlane, arguments: &[&str]) -> Result<String> {
@@ -124,22 +130,22 @@ fn kubectl(plane: &ControlPlane, arguments: &[&str]) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
-/// By the API server's own count.
-fn patches(plane: &ControlPlane) -> Result<f64> {
+/// The sum of the API server's own series whose lines pass `is_wanted`.
+fn metric(plane: &ControlPlane, is_wanted: impl Fn(&str) -> bool) -> Result<f64> {
     let metrics = kubectl(plane, &["get", "--raw", "/metrics"])?;
-    let is_patch = |line: &&str| {
+    let wanted = metrics.lines().filter(|line| is_wanted(line));
+    wanted.map(|line| Ok(line.rsplit(' ').next().unwrap_or_default().parse::<f64>()?)).sum()
+}
+
+fn patches(plane: &ControlPlane) -> Result<f64> {
+    metric(plane, |line| {
         line.starts_with("apiserver_request_total")
             && (line.contains("verb=\"APPLY\"") || line.contains("verb=\"PATCH\""))
             && KINDS
                 .split(',')
                 .chain(["namespaces"])
                 .any(|kind| line.contains(&format!("resource=\"{kind}\"")))
-    };
-    metrics
-        .lines()
-        .filter(is_patch)
-        .map(|line| Ok(line.rsplit(' ').next().unwrap_or_default().parse::<f64>()?))
-        .sum()
+    })
 }
 
 fn compare(
@@ -149,21 +155,16 @@ fn compare(
     usage: fn(&Runs) -> &Usage,
     target: f64,
 ) {
-    let wall = |(contestant, runs): (&Contestant, &Vec<Runs>)| {
-        report.figure(contestant.name, &Samples::of(runs, |runs| usage(runs).wall_seconds()), Unit::Seconds)
-    };
-    let walls: Vec<f64> = contestants.iter().zip(runs).map(wall).collect();
+    let walls: Vec<Samples> =
+        runs.iter().map(|runs| Samples::of(runs, |runs| usage(runs).wall_seconds())).collect();
+    let named = contestants.iter().map(|contestant| contestant.name).zip(&walls);
+    for (name, wall) in named.clone() {
+        report.figure(name, wall, Unit::Seconds);
+    }
     report.figure(
         "CPU time of prereq",
         &Samples::of(&runs[0], |runs| usage(runs).cpu_seconds()),
         Unit::Seconds,
     );
-    for (peer, wall) in contestants.iter().zip(&walls).skip(1) {
-        report.judge(
-            &format!("speed against {}", peer.name),
-            wall / walls[0],
-            Unit::Times,
-            Target::AtLeast(target),
-        );
-    }
+    report.judge_against_best("speed", &walls[0], named.skip(1), Target::AtLeast(target));
 }

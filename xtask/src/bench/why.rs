@@ -48,7 +48,9 @@ pub fn run(options: &Options) -> Result<()> {
         report.section(&format!("{} objects", apps * apps::OBJECTS));
         let mut seconds = Vec::new();
         for (name, runs) in ["prereq why", "kubectl get"].into_iter().zip(&runs) {
-            seconds.push(report.figure(name, &Samples::of(runs, Usage::wall_seconds), Unit::Seconds));
+            let wall = Samples::of(runs, Usage::wall_seconds);
+            report.figure(name, &wall, Unit::Seconds);
+            seconds.push(wall);
             report.figure(&format!("{name}, CPU"), &Samples::of(runs, Usage::cpu_seconds), Unit::Seconds);
             report.figure(
                 &format!("{name}, peak RSS"),
@@ -56,7 +58,7 @@ pub fn run(options: &Options) -> Result<()> {
                 Unit::Megabytes,
             );
         }
-        report.judge("speed against kubectl", seconds[1] / seconds[0], Unit::Times, Target::AtLeast(3.0));
+        report.judge_against_best("speed", &seconds[0], [("kubectl", &seconds[1])], Target::AtLeast(3.0));
     }
     report.finish();
     Ok(())

@@ -66,10 +66,10 @@ async fn invalid_is_denied_and_waiting_is_admitted_with_a_warning() -> Result {
 async fn warnings_fit_the_servers_limits_and_stay_on_one_line() -> Result {
     let (rig, ..) = admitting().await?;
     let names: Vec<String> =
-        (0..100).map(|index| format!("{index:03}\u{1b}[2J\n{}", "x".repeat(300))).collect();
+        (0..100).map(|index| format!("{index:03}\u{1b}[2J\u{202e}\n{}", "x".repeat(300))).collect();
     let warnings = rig.cluster.apply_for_warnings(&rig.ns, widget("a", json!({"after": names}))).await?;
     assert_eq!((warnings.len(), warnings.last().unwrap().as_str()), (16, "and 85 more"));
-    assert!(warnings[0].contains(r"000\u{1b}[2J\nxx") && warnings[0].len() == 256, "{}", warnings[0]);
+    assert!(warnings[0].contains(r"000\u{1b}[2J\u{202e}\nxx") && warnings[0].len() == 256, "{}", warnings[0]);
     Ok(())
 }
 
