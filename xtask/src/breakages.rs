@@ -3,7 +3,7 @@
 use std::{fs, path::Path, process::Command};
 
 use anyhow::{Context, Result, ensure};
-use bench_harness::workspace;
+use bench_harness::{cargo, workspace};
 use clap::builder::PossibleValuesParser;
 
 /// An edit of `crates/prereq/src` that breaks one rule of the engine.
@@ -95,7 +95,7 @@ pub fn run(flags: &Flags) -> Result<()> {
         copy_source(&copy)?;
         fs::write(copy.join(breakage.path()), breakage.broken_source()?)?;
         // In a shared target folder, cargo could take a broken build for the sound one.
-        let output = Command::new(env!("CARGO"))
+        let output = cargo()
             .current_dir(&copy)
             .args(["run", "--quiet", "--target-dir=target", "--package=chaos", "--", "chaos"])
             .args(breakage.campaign)

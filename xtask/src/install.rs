@@ -1,7 +1,7 @@
 //! `cargo xtask install`: each way to get prereq, tried on the last commit from outside the checkout.
 
 use std::{
-    env, fs,
+    fs,
     os::unix::fs::symlink,
     path::{Path, PathBuf},
     process::{Command, Stdio},
@@ -69,13 +69,8 @@ impl Outside {
 
     /// Every step has one target directory and one profile, so that they share the builds of dependencies.
     fn cargo(&self) -> Command {
-        let mut cargo = self.command(env!("CARGO"));
-        // Build scripts watch what `cargo run` sets for this process, and would run again.
-        for (name, _) in env::vars_os() {
-            if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|it| name.to_string_lossy().starts_with(it)) {
-                cargo.env_remove(name);
-            }
-        }
+        let mut cargo = bench_harness::cargo();
+        cargo.current_dir(&self.root).stdin(Stdio::null());
         cargo.env("CARGO_TARGET_DIR", target());
         cargo.env("CARGO_PROFILE_DEV_DEBUG", "false").env("CARGO_INCREMENTAL", "0");
         cargo

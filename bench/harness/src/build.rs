@@ -13,9 +13,8 @@ pub fn workspace() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("this crate is in bench/harness")
 }
 
-/// Builds a binary of the workspace, and returns its path. The features are those of the whole workspace and
-/// its peers, so that one build of the dependencies serves every binary.
-pub fn build(binary: &str, is_release: bool) -> Result<PathBuf> {
+/// The `cargo` that has built this program.
+pub fn cargo() -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     // Build scripts watch what `cargo run` sets for this process, and would run again on every call.
     for (name, _) in std::env::vars_os() {
@@ -26,7 +25,13 @@ pub fn build(binary: &str, is_release: bool) -> Result<PathBuf> {
             cargo.env_remove(name);
         }
     }
-    let output = cargo
+    cargo
+}
+
+/// Builds a binary of the workspace, and returns its path. The features are those of the whole workspace and
+/// its peers, so that one build of the dependencies serves every binary.
+pub fn build(binary: &str, is_release: bool) -> Result<PathBuf> {
+    let output = cargo()
         .current_dir(workspace())
         .args(["build", "--message-format=json-render-diagnostics", "--workspace", "--bin", binary])
         .arg("--features=bench-library/peers")

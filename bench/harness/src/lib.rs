@@ -16,7 +16,7 @@ use anyhow::Result;
 pub use fastrand::Rng;
 
 pub use self::{
-    build::{build, build_go, or_left_out, workspace},
+    build::{build, build_go, cargo, or_left_out, workspace},
     chart::draw_chart,
     process::{Daemon, METER_COMMAND, Usage, measure, measure_within, meter},
     report::{Report, Target, Unit},
