@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use prereq_core::{Cause, Code, GroupKind, Id, Object};
 
-use super::{Effect, Engine, Fetched, Key, Subject, Timer, backoff, edges::Topic};
+use super::{Edge, Effect, Engine, Fetched, Key, Subject, Timer, backoff, edges::Topic};
 use crate::{SecretValue, secret::SecretValues};
 
 #[derive(Default)]
@@ -23,7 +23,7 @@ pub(crate) struct Fetches {
 }
 
 struct InFlight {
-    /// Those who were reading when it started. The answer may be older than a later reader's reason to read.
+    /// Those who were missing something of it when it started. The answer may be older than a later lack.
     readers: Vec<Key>,
     cached: Option<Arc<Object>>,
 }
@@ -63,11 +63,15 @@ impl Fetches {
 
 impl Engine {
     fn readers(&self, subject: &Subject) -> Vec<Key> {
-        let edges = self.edges.on(subject).into_iter();
-        edges
-            .filter(|(key, position)| self.resources[key].edges[*position].subject == *subject)
-            .map(|(key, _)| key)
-            .collect()
+        self.readers_whose(subject, |_| true)
+    }
+
+    fn readers_whose(&self, subject: &Subject, edge_passes: impl Fn(&Edge) -> bool) -> Vec<Key> {
+        let is_wanted = |(key, position): &(Key, usize)| {
+            let edge = &self.resources[key].edges[*position];
+            edge.subject == *subject && edge_passes(edge)
+        };
+        self.edges.on(subject).into_iter().filter(is_wanted).map(|(key, _)| key).collect()
     }
 
     pub(super) fn start_fetches(&mut self) {
@@ -80,7 +84,7 @@ impl Engine {
             let cached =
                 if let Subject::Object(id) = &subject { store.objects.get(id).cloned() } else { None };
             self.effects.push(Effect::Fetch(Arc::clone(&store.watch.api), subject.clone()));
-            let readers = self.readers(&subject);
+            let readers = self.readers_whose(&subject, |edge| edge.is_lacking);
             self.fetches.in_flight.insert(subject, InFlight { readers, cached });
         }
     }
@@ -131,14 +135,10 @@ impl Engine {
 
     pub(super) fn on_retry_fetch(&mut self, subject: Subject) {
         if self.fetches.failed.contains_key(&subject) {
-            let needs_it = |key: &Key| {
-                let mut edges = self.resources[key].edges.iter();
-                edges.any(|edge| edge.subject == subject && (edge.is_lacking || edge.holds_values))
-            };
-            if self.readers(&subject).iter().any(needs_it) {
-                self.fetches.want(subject, None);
-            } else {
+            if self.readers_whose(&subject, |edge| edge.is_lacking || edge.holds_values).is_empty() {
                 self.fetches.failed.remove(&subject);
+            } else {
+                self.fetches.want(subject, None);
             }
         }
     }

@@ -182,8 +182,13 @@ impl Engine {
             match object.as_ref().filter(|object| object.uid() == resource.object.uid()) {
                 Some(object) => {
                     let old = std::mem::replace(&mut resource.object, Arc::clone(object));
+                    let is_edited = !old.has_intent_of(object);
+                    if is_edited {
+                        // It may now ask for a key that has come since the server vouched for another's absence.
+                        resource.confirmed.clear();
+                    }
                     // An observer has to hear of every revision, to know which its answer is for.
-                    if old.has_intent_of(object) && self.operator.reconcilers[reconciler].observer.is_none() {
+                    if !is_edited && self.operator.reconcilers[reconciler].observer.is_none() {
                         self.check_status(key);
                     } else {
                         self.wake(key, id);

@@ -18,7 +18,7 @@ pub(crate) struct Resource {
     /// Its index in the operator's reconcilers.
     pub(crate) reconciler: usize,
     pub(super) edges: Box<[Edge]>,
-    /// The lacking reads that the server has vouched for since this resource began to make them.
+    /// The lacking reads that the server has vouched for since they began to lack, and since the last edit.
     pub(super) confirmed: HashSet<Subject>,
     /// Sorted by id.
     pub(super) written: Vec<(Id, LastWrite)>,

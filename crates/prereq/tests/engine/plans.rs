@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::ResourceExt;
 use prereq::{Cx, Kind, Plan, READY, Reconciler};
 use prereq_core::manifest::{self, Source};
 use serde_json::{Value, json};
@@ -66,6 +67,33 @@ fn a_gate_governs_only_its_own_scope_also_after_a_restart() {
         writes,
         ["create ConfigMap default/z", "delete ConfigMap default/y", "status Widget default/a"]
     );
+}
+
+#[test]
+fn a_live_read_does_not_vouch_for_a_key_that_is_asked_for_later() {
+    let reconcile = |cx: &Cx, widget: &Widget| {
+        for (slot, key) in widget.spec.after.iter().enumerate() {
+            cx.scope(&slot.to_string(), || {
+                cx.require_or_withdraw(READY, cx.secret("tls").has_keys([key]))?;
+                cx.apply(config_map(format!("{}-{slot}", widget.name_any()), &widget.spec.value));
+                Ok(())
+            });
+        }
+        Ok(())
+    };
+    let asking = |name, keys: &[&str], value| widget(name, json!({"after": keys, "value": value}));
+    let mut plan = Plan::new(widget::with(Reconciler::new(reconcile)));
+    settle(&mut plan, [secret("tls", "x"), asking("a", &["token"], "1"), asking("b", &["token"], "1")]);
+    // The update of b has the absence confirmed, while a misses nothing.
+    settle(&mut plan, [asking("b", &["token", "never"], "2")]);
+
+    let mut with_new_key = secret("tls", "x");
+    with_new_key["stringData"]["new"] = "y".into();
+    plan.set_stalled(&Secret::group_kind(), true);
+    let writes =
+        settle(&mut plan, [with_new_key, asking("b", &["new", "never"], "2"), asking("a", &["new"], "1")]);
+    assert!(!writes.iter().any(|write| write.starts_with("delete")), "{writes:?}");
+    assert_eq!((output(&plan, "a-0"), output(&plan, "b-0")), (Some("1".into()), Some("2".into())));
 }
 
 #[test]
