@@ -13,7 +13,7 @@ use std::{
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 use futures::{StreamExt, TryStreamExt, stream};
-use prereq_testkit::{Cluster, ControlPlane, Kind};
+use prereq_testkit::{Cluster, ControlPlane, Kind, Revision};
 use serde_json::Value;
 use tokio::time::{MissedTickBehavior, sleep};
 
@@ -123,16 +123,17 @@ fn median(mut values: Vec<usize>) -> usize {
     values.get(values.len() / 2).copied().unwrap_or_default()
 }
 
-/// Calls `act` at this rate for a while, with several calls under way if need be. Returns how many it made.
+/// Calls `act` at this rate for a while, with up to `at_once` calls under way. Returns how many it made.
 async fn at_rate<F: Future<Output = Result<()>>>(
     rate: u32,
     period: Duration,
+    at_once: usize,
     mut act: impl FnMut() -> F,
 ) -> Result<u32> {
     let mut clock = tokio::time::interval(Duration::from_secs(1) / rate);
     clock.set_missed_tick_behavior(MissedTickBehavior::Burst);
     let ticks = stream::poll_fn(|cx| clock.poll_tick(cx).map(Some)).take_until(sleep(period));
-    ticks.map(|_| act()).buffer_unordered(16).try_fold(0, async |count, ()| Ok(count + 1)).await
+    ticks.map(|_| act()).buffer_unordered(at_once).try_fold(0, async |count, ()| Ok(count + 1)).await
 }
 
 impl Soak {
@@ -204,7 +205,7 @@ impl Soak {
                 .await
             }
         };
-        at_rate(rate, self.duration, change).await
+        at_rate(rate, self.duration, 16, change).await
     }
 
     /// Returns the rate that the hot resource has reached.
@@ -222,7 +223,8 @@ impl Soak {
                     Nuisance::Undecodable => widget("nuisance", 0, count),
                 })
             };
-            let changes = at_rate(rate.max(1), period, change).await?;
+            // Writes of one object that overlap make the server retry them, which lowers the rate.
+            let changes = at_rate(rate.max(1), period, 1, change).await?;
             if nuisance == Nuisance::Hot {
                 (hot_changes, hot_time) = (hot_changes + u128::from(changes), hot_time + period);
             }
@@ -240,14 +242,15 @@ impl Soak {
         {
             let (nuisance, asked) = (self.nuisance.get(), Instant::now());
             self.apply(widget("probe", 0, &*value)).await?;
-            let stored = Instant::now();
-            output
-                .wait_for(|revisions| {
-                    revisions.last().is_some_and(|last| last.object["data"]["value"] == value)
-                })
-                .await?;
+            let (stored, mut followed) = (Instant::now(), Duration::ZERO);
+            // The time is taken in here, since the wait ends by copying every revision.
+            let has_followed = |revisions: &[Revision]| {
+                followed = stored.elapsed();
+                revisions.last().is_some_and(|last| last.object["data"]["value"] == value)
+            };
+            output.wait_for(has_followed).await?;
             let micros = |time: Duration| usize::try_from(time.as_micros());
-            latencies.entry(nuisance).or_default().push((micros(stored - asked)?, micros(stored.elapsed())?));
+            latencies.entry(nuisance).or_default().push((micros(stored - asked)?, micros(followed)?));
             sleep(PROBE_PAUSE).await;
         }
         Ok(latencies)

@@ -17,7 +17,7 @@ struct Breakage {
     invariant: &'static str,
 }
 
-const IN_MEMORY: &[&str] = &["--memory=10000", "--real=0"];
+const IN_MEMORY: &[&str] = &["--memory=500", "--real=0"];
 
 const BREAKAGES: [Breakage; 5] = [
     Breakage {
