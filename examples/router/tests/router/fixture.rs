@@ -1,5 +1,7 @@
 //! A namespace with the operator in it, and the checks that hold in every case.
 
+use std::cell::{Cell, RefCell};
+
 use example_support::{Example, Rig};
 use prereq_testkit::{Kind, Match, Recorder, Result, Verb, condition};
 use serde_json::{Value, json};
@@ -16,7 +18,9 @@ pub struct Fixture {
     rig: Rig,
     recorder: Recorder,
     /// The name of the Secret in each change to one.
-    secret_changes: std::cell::RefCell<Vec<String>>,
+    secret_changes: RefCell<Vec<String>>,
+    /// Edits of specs. After one, what a held resource misses is confirmed anew.
+    edits: Cell<usize>,
 }
 
 impl Fixture {
@@ -24,7 +28,7 @@ impl Fixture {
     pub async fn idle() -> Result<Self> {
         let rig = Rig::new(ROUTER).await?;
         let recorder = rig.cluster.record(Kind::CONFIG_MAP, &rig.namespace, CONFIG_MAP).await?;
-        Ok(Self { rig, recorder, secret_changes: std::cell::RefCell::default() })
+        Ok(Self { rig, recorder, secret_changes: RefCell::default(), edits: Cell::new(0) })
     }
 
     /// The Site `west` and these objects, created one by one under a running operator.
@@ -38,9 +42,19 @@ impl Fixture {
     pub async fn apply(&self, objects: impl IntoIterator<Item = Value>) -> Result {
         for object in objects {
             self.note_change(Kind::of(&object), object["metadata"]["name"].as_str().unwrap());
-            self.rig.apply(object).await?;
+            self.rig.apply(object).await?.iter().for_each(|stored| self.note_edit(stored));
         }
         Ok(())
+    }
+
+    pub async fn patch(&self, kind: Kind<'_>, name: &str, patch: Value) -> Result<Value> {
+        self.rig.patch(kind, name, patch).await.inspect(|stored| self.note_edit(stored))
+    }
+
+    fn note_edit(&self, stored: &Value) {
+        if stored["metadata"]["generation"].as_i64() > Some(1) {
+            self.edits.update(|edits| edits + 1);
+        }
     }
 
     pub async fn delete(&self, kind: Kind<'_>, name: &str) -> Result {
@@ -117,7 +131,7 @@ impl Fixture {
     }
 
     /// No revision had a dangling reference, the rights were enough, and no Secret was fetched more than once
-    /// for each state that an operator met it in.
+    /// for each state that an operator met it in and each edit of a spec.
     pub async fn check_history(&self) -> Result {
         for revision in self.revisions().await? {
             assert_eq!(revision.faults(), [""; 0], "in {revision:#?}");
@@ -128,7 +142,7 @@ impl Fixture {
         for name in &fetches {
             let count = |names: &[String]| names.iter().filter(|other| *other == name).count();
             assert!(
-                count(&fetches) <= starts + count(&changes),
+                count(&fetches) <= starts + count(&changes) + self.edits.get(),
                 "fetched {fetches:?} for changes {changes:?}"
             );
         }
