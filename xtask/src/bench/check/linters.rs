@@ -148,10 +148,7 @@ pub fn run(options: &Options, program: &Path, report: &mut Report) -> Result<()>
             let (name, times) = if runs.iter().any(Option::is_some) {
                 ((*name).to_owned(), Samples::of(runs.iter().flatten(), |time| *time))
             } else {
-                (
-                    format!("{name}, over the limit: a lower bound"),
-                    Samples::of([LIMIT], |it| it.as_secs_f64()),
-                )
+                (format!("{name}, at least"), Samples::of([LIMIT], |it| it.as_secs_f64()))
             };
             report.figure(&name, &times, Unit::Seconds);
             peers.push((name, times));
