@@ -66,14 +66,9 @@ pub fn run(options: &Options) -> Result<()> {
                     ("peak memory", Usage::peak_megabytes, Unit::Megabytes),
                 ];
                 for (name, read, unit) in measures {
-                    let all = report.figure(name, &Samples::of(&runs[1], read), unit);
-                    let tenth = Samples::of(&runs[0], read).median();
-                    report.judge(
-                        &format!("{name} against a tenth of the input"),
-                        all / tenth,
-                        Unit::Times,
-                        GROWTH,
-                    );
+                    let (tenth, all) = (Samples::of(&runs[0], read), Samples::of(&runs[1], read));
+                    report.figure(name, &all, unit);
+                    report.judge_ratio(&format!("{name} against a tenth of the input"), &all, &tenth, GROWTH);
                 }
             }
         }
