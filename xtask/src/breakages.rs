@@ -23,8 +23,8 @@ const BREAKAGES: [Breakage; 5] = [
     Breakage {
         name: "a-miss-is-no-edge",
         file: "cx/object.rs",
-        sound: "see(now) == seen",
-        broken: "seen.is_none() || see(now) == seen",
+        sound: "now if now == seen",
+        broken: "now if seen.is_none() || now == seen",
         campaign: IN_MEMORY,
         invariant: "TrueAtRest",
     },
@@ -39,7 +39,7 @@ const BREAKAGES: [Breakage; 5] = [
     Breakage {
         name: "absence-is-not-confirmed",
         file: "engine/fetches.rs",
-        sound: "filter(|edge| edge.is_lacking)",
+        sound: "filter(|edge| edge.doubt().is_some())",
         broken: "filter(|_| false)",
         campaign: IN_MEMORY,
         invariant: "NoWrongDelete",

@@ -18,34 +18,38 @@ const CROWDED: usize = 32;
 #[derive(Debug, Default)]
 pub struct Collection {
     objects: HashMap<Id, Arc<Object>>,
-    /// Built by the first query, since most kinds are only read by name.
-    index: OnceLock<Index>,
+    /// Each is built by the first query that needs it, since most kinds are only read by name or by owner.
+    by_label: OnceLock<Index>,
+    by_owner: OnceLock<Index>,
     /// By namespace. Built by the first search for a near name.
     names: OnceLock<HashMap<SmolStr, Names>>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct Index {
+    anchors_of: fn(&Object) -> Vec<Anchor>,
     postings: BTreeSet<(Anchor, Id)>,
     counts: HashMap<Anchor, usize>,
 }
 
 impl Index {
-    fn add(&mut self, object: &Object) {
-        for anchor in Anchor::all_of(object) {
-            let is_new = self.postings.insert((anchor, object.id().clone()));
-            *self.counts.entry(anchor).or_default() += usize::from(is_new);
+    fn replace(&mut self, id: &Id, old: Option<&Object>, new: Option<&Object>) {
+        let [old, new] = [old, new].map(|revision| revision.map(self.anchors_of).unwrap_or_default());
+        if old == new {
+            return;
         }
-    }
-
-    fn remove(&mut self, object: &Object) {
-        for anchor in Anchor::all_of(object) {
-            if self.postings.remove(&(anchor, object.id().clone()))
+        for anchor in old {
+            if self.postings.remove(&(anchor, id.clone()))
                 && let Some(count @ 2..) = self.counts.remove(&anchor)
             {
                 self.counts.insert(anchor, count - 1);
             }
         }
+        for anchor in new {
+            let is_new = self.postings.insert((anchor, id.clone()));
+            *self.counts.entry(anchor).or_default() += usize::from(is_new);
+        }
+        release_room(&mut self.counts);
     }
 }
 
@@ -63,20 +67,21 @@ impl Collection {
 
     /// Stores `object`, and returns the one that it replaces.
     pub fn insert(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
-        let old = self.take(object.id());
+        let old = self.objects.insert(object.id().clone(), Arc::clone(&object));
         if old.is_none() {
             self.set_name(object.id(), true);
         }
-        if let Some(index) = self.index.get_mut() {
-            index.add(&object);
-        }
-        self.objects.insert(object.id().clone(), object);
+        self.reindex(object.id(), old.as_deref(), Some(&object));
         old
     }
 
     /// Takes an object out.
     pub fn remove(&mut self, id: &Id) -> Option<Arc<Object>> {
-        self.take(id).inspect(|_| self.set_name(id, false))
+        let old = self.objects.remove(id)?;
+        release_room(&mut self.objects);
+        self.set_name(id, false);
+        self.reindex(id, Some(&old), None);
+        Some(old)
     }
 
     fn set_name(&mut self, id: &Id, is_member: bool) {
@@ -103,14 +108,24 @@ impl Collection {
         Some(Id::new(missing.kind().clone(), missing.namespace(), name))
     }
 
-    fn take(&mut self, id: &Id) -> Option<Arc<Object>> {
-        let old = self.objects.remove(id)?;
-        if let Some(index) = self.index.get_mut() {
-            index.remove(&old);
-            release_room(&mut index.counts);
+    fn reindex(&mut self, id: &Id, old: Option<&Object>, new: Option<&Object>) {
+        for index in [&mut self.by_label, &mut self.by_owner].into_iter().filter_map(OnceLock::get_mut) {
+            index.replace(id, old, new);
         }
-        release_room(&mut self.objects);
-        Some(old)
+    }
+
+    fn index_for(&self, query: &Query) -> &Index {
+        let build = |anchors_of| {
+            let mut index = Index { anchors_of, postings: BTreeSet::new(), counts: HashMap::default() };
+            self.iter().for_each(|object| index.replace(object.id(), None, Some(object)));
+            index
+        };
+        match query.owner {
+            Some(_) => self.by_owner.get_or_init(|| build(|object| Anchor::of_owners(object).collect())),
+            None => {
+                self.by_label.get_or_init(|| build(|object| Anchor::of_labels(object.labels()).collect()))
+            }
+        }
     }
 
     /// The objects that match `query`, ordered by id.
@@ -123,11 +138,7 @@ impl Collection {
 
     /// The same, one at a time, in an order that the objects alone decide, and perhaps repeated.
     pub fn matching(&self, query: &Query) -> impl Iterator<Item = &Arc<Object>> {
-        let index = self.index.get_or_init(|| {
-            let mut index = Index::default();
-            self.iter().for_each(|object| index.add(object));
-            index
-        });
+        let index = self.index_for(query);
         let namespace = query.namespace.as_deref();
         let first = Id::new(query.kind.clone(), namespace, "");
         let under = move |anchor: Anchor| {

@@ -14,14 +14,15 @@ pub struct Digest([u8; 16]);
 impl Digest {
     /// The digest of some bytes. It is the same in every release, so it may be stored.
     pub fn of_bytes(bytes: &[u8]) -> Self {
-        Self::truncate(&blake3::hash(bytes))
+        let hash = blake3::hash(bytes);
+        Self(std::array::from_fn(|index| hash.as_bytes()[index]))
     }
 
     /// The digest of a value's `Hash`. It may differ between builds.
     pub fn of(value: &impl Hash) -> Self {
-        let mut hasher = Blake3(blake3::Hasher::new());
-        value.hash(&mut hasher);
-        Self::truncate(&hasher.0.finalize())
+        let mut bytes = Gathered(Vec::with_capacity(512));
+        value.hash(&mut bytes);
+        Self::of_bytes(&bytes.0)
     }
 
     /// The digest's bytes.
@@ -33,10 +34,6 @@ impl Digest {
     pub fn to_hex(self) -> String {
         format!("{:032x}", u128::from_be_bytes(self.0))
     }
-
-    fn truncate(hash: &blake3::Hash) -> Self {
-        Self(std::array::from_fn(|index| hash.as_bytes()[index]))
-    }
 }
 
 impl fmt::Debug for Digest {
@@ -45,14 +42,16 @@ impl fmt::Debug for Digest {
     }
 }
 
-struct Blake3(blake3::Hasher);
+/// `Hash` writes a few bytes at a time, and BLAKE3 is several times faster on all at once.
+struct Gathered(Vec<u8>);
 
-impl Hasher for Blake3 {
+impl Hasher for Gathered {
     fn write(&mut self, bytes: &[u8]) {
-        self.0.update(bytes);
+        self.0.extend_from_slice(bytes);
     }
 
     fn finish(&self) -> u64 {
-        u64::from_le_bytes(std::array::from_fn(|index| self.0.finalize().as_bytes()[index]))
+        let digest = Digest::of_bytes(&self.0);
+        u64::from_le_bytes(std::array::from_fn(|index| digest.0[index]))
     }
 }

@@ -1,6 +1,6 @@
 //! The names of kinds and objects.
 
-use std::{fmt, sync::Arc};
+use std::{cell::RefCell, collections::VecDeque, fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
@@ -67,16 +67,33 @@ pub struct Id(Arc<Fields>);
 #[derive(PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 struct Fields {
     #[serde(flatten)]
-    kind: GroupKind,
+    kind: Arc<GroupKind>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     namespace: Option<SmolStr>,
     name: SmolStr,
 }
 
+/// A kind is half of an id, and most ids have one of a few. Only the latest are remembered, so none leaks.
+fn shared(kind: GroupKind) -> Arc<GroupKind> {
+    const REMEMBERED: usize = 16;
+    thread_local!(static RECENT: RefCell<VecDeque<Arc<GroupKind>>> = RefCell::default());
+    RECENT.with_borrow_mut(|recent| {
+        recent.iter().find(|other| ***other == kind).cloned().unwrap_or_else(|| {
+            recent.truncate(REMEMBERED - 1);
+            recent.push_front(Arc::new(kind));
+            Arc::clone(&recent[0])
+        })
+    })
+}
+
 impl Id {
     /// Cluster-scoped kinds have no namespace.
     pub fn new(kind: GroupKind, namespace: Option<&str>, name: &str) -> Self {
-        Self(Arc::new(Fields { kind, namespace: namespace.map(SmolStr::new), name: name.into() }))
+        Self(Arc::new(Fields {
+            kind: shared(kind),
+            namespace: namespace.map(SmolStr::new),
+            name: name.into(),
+        }))
     }
 
     /// The group and kind.

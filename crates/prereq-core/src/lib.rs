@@ -38,7 +38,9 @@ pub use files::{Duplicate, Files, Scope};
 pub use id::{GroupKind, Id};
 pub use memo::Memo;
 pub use need::{Attachment, Check, Grant, Need, Port, Strength, Target};
-pub use object::{Identity, Key, LAST_APPLIED, OWNER_LABEL, Object, ObjectError, Owner, is_manifest_copy};
+pub use object::{
+    Identity, Key, LAST_APPLIED, OWNER_LABEL, Object, ObjectError, Outline, Owner, is_manifest_copy,
+};
 pub use outlook::{World, is_stored};
 pub use overlay::Overlay;
 pub use query::{Anchor, Query};

@@ -207,7 +207,18 @@ impl Verdicts {
 impl Check {
     /// Every cause why `object` does not pass, by the built-in catalog; none if it does.
     pub fn judge(&self, object: &Object) -> Vec<Cause> {
-        self.judge_by(Catalog::builtin(), object)
+        let judge = || self.judge_by(Catalog::builtin(), object);
+        match self {
+            Self::Ready if object.found_ready.get().is_some() => Vec::new(),
+            Self::Ready => {
+                let causes = judge();
+                if causes.is_empty() {
+                    object.found_ready.get_or_init(|| ());
+                }
+                causes
+            }
+            _ => judge(),
+        }
     }
 
     /// The same, by the rules of `catalog`.

@@ -1,13 +1,17 @@
 //! The compact form in which every object is held.
 
+mod outline;
 mod parse;
 
-use std::{borrow::Cow, fmt, sync::OnceLock};
+use std::{borrow::Cow, fmt, num::NonZeroI64, sync::OnceLock};
 
 use serde_json::Value;
 use smol_str::SmolStr;
 
-pub use self::parse::{Identity, LAST_APPLIED, ObjectError, is_manifest_copy};
+pub use self::{
+    outline::Outline,
+    parse::{Identity, LAST_APPLIED, ObjectError, is_manifest_copy},
+};
 use crate::{Digest, GroupKind, Id, Labels};
 
 /// The label that holds an owner's UID where an owner reference cannot: across namespaces.
@@ -19,28 +23,29 @@ pub const OWNER_LABEL: &str = "prereq/owner-uid";
 /// fields of other writers. The text is laid out so that the parts below are slices of one allocation:
 ///
 /// ```text
-/// {…,"metadata":{…  ,"resourceVersion":"7"}  ,"status":{…}  }  {owned fields}  {owned status fields}
+/// {…,"metadata":{…  ,"resourceVersion":"7"}  ,"status":{…}  }  {owned}  {owned status}  {patched}
 /// └─── intent ───┘
 /// ```
 #[derive(Clone)]
 pub struct Object {
     id: Id,
     text: Box<str>,
-    json: Span,
-    intent: Span,
+    intent_end: u32,
+    /// Where the JSON ends, and then the owned, the owned status and the patched fields.
+    ends: [u32; 4],
     status: Span,
-    owned_fields: Span,
-    owned_status_fields: Span,
-    patched_fields: Span,
     api_version: Span,
     uid: Span,
     resource_version: Span,
     created: Span,
     annotations: Span,
-    generation: Option<i64>,
+    /// The API server counts from 1.
+    generation: Option<NonZeroI64>,
     terminating: bool,
     keyed_conditions: bool,
     client_side_applied: bool,
+    /// Set once the built-in catalog has found it ready, since one object may have thousands of dependants.
+    pub(crate) found_ready: OnceLock<()>,
     labels: Labels,
     owners: Box<[Owner]>,
     /// A Secret's are set from the start, and a ConfigMap's when they are first asked for.
@@ -99,6 +104,14 @@ impl Object {
         Some(self.slice(span)).filter(|text| !text.is_empty())
     }
 
+    fn intent(&self) -> &str {
+        &self.text[..self.intent_end as usize]
+    }
+
+    fn fields(&self, index: usize) -> Option<&str> {
+        self.optional(Span { start: self.ends[index], end: self.ends[index + 1] })
+    }
+
     /// The object's identity.
     pub fn id(&self) -> &Id {
         &self.id
@@ -133,7 +146,7 @@ impl Object {
 
     /// `metadata.generation`.
     pub fn generation(&self) -> Option<i64> {
-        self.generation
+        self.generation.map(NonZeroI64::get)
     }
 
     /// Whether deletion has been requested.
@@ -148,7 +161,7 @@ impl Object {
 
     /// The value of one annotation, if that is a string.
     pub fn annotation(&self, key: &str) -> Option<Cow<'_, str>> {
-        parse::string_member(self.optional(self.annotations)?, key)
+        outline::string_member(self.optional(self.annotations)?, key)
     }
 
     /// The owners.
@@ -186,7 +199,7 @@ impl Object {
 
     /// The object as JSON text.
     pub fn json(&self) -> &str {
-        self.slice(self.json)
+        &self.text[..self.ends[0] as usize]
     }
 
     /// The object as a tree; null if it nests deeper than `serde_json` reads.
@@ -215,28 +228,27 @@ impl Object {
 
     /// The object as JSON text without `status` and `resourceVersion`: what somebody asked for.
     pub fn intent_json(&self) -> String {
-        [self.slice(self.intent), "}}"].concat()
+        [self.intent(), "}}"].concat()
     }
 
     /// Whether `other` differs from this object in nothing but `status` and `resourceVersion`.
     pub fn has_intent_of(&self, other: &Self) -> bool {
-        self.slice(self.intent) == other.slice(other.intent)
-            && (*self.id.kind() != GroupKind::SECRET || self.keys == other.keys)
+        self.intent() == other.intent() && (*self.id.kind() != GroupKind::SECRET || self.keys == other.keys)
     }
 
     /// The `FieldsV1` text of the fields that [`Identity::manager`] has applied.
     pub fn owned_fields(&self) -> Option<&str> {
-        self.optional(self.owned_fields)
+        self.fields(0)
     }
 
     /// The same, for the status subresource.
     pub fn owned_status_fields(&self) -> Option<&str> {
-        self.optional(self.owned_status_fields)
+        self.fields(1)
     }
 
     /// The `FieldsV1` text of the fields that [`Identity::manager`] has set by an update or a plain patch.
     pub fn patched_fields(&self) -> Option<&str> {
-        self.optional(self.patched_fields)
+        self.fields(2)
     }
 
     /// Whether the managed fields show that `status.conditions` is merged by type, and not replaced whole.

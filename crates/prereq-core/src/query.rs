@@ -89,7 +89,11 @@ impl Anchor {
 
     /// Every anchor of `object`.
     pub fn all_of(object: &Object) -> impl Iterator<Item = Self> {
-        Self::of_labels(object.labels()).chain(object.owners().iter().map(|owner| Self::owner(owner.uid())))
+        Self::of_labels(object.labels()).chain(Self::of_owners(object))
+    }
+
+    pub(crate) fn of_owners(object: &Object) -> impl Iterator<Item = Self> {
+        object.owners().iter().map(|owner| Self::owner(owner.uid()))
     }
 
     /// Every anchor of an object with these labels and no owner.

@@ -26,7 +26,7 @@ pub use self::{
     view::Tracked,
 };
 pub(crate) use self::{
-    output::{owned_digest, scope_of},
+    output::scope_of,
     run::{Gate, Run},
 };
 use crate::{

@@ -16,6 +16,7 @@ mod finalize;
 mod ingest;
 #[cfg(feature = "server")]
 mod inspection;
+mod lack;
 mod metrics;
 mod monitors;
 mod parts;
@@ -37,8 +38,9 @@ pub use self::inspection::{Cached, Inspection};
 pub(crate) use self::{
     cache::{Cache, Change, Health, Store},
     calls::{Calls, Results},
-    edges::{Edge, Subject},
+    edges::{Edge, Sight, Subject},
     fetches::Fetches,
+    lack::{Lack, Place},
     monitors::Warning,
     parts::{Contribution, Delivery, Parts, Share},
     protocol::{
@@ -167,6 +169,7 @@ impl Engine {
             Input::Timer(Timer::RetryWrite(key, id)) => self.on_retry_write(key, &id),
             Input::Timer(Timer::RetryFetch(subject)) => self.on_retry_fetch(subject),
             Input::Timer(Timer::Sweep) => self.on_sweep(),
+            Input::Timer(Timer::StopWaiting) => self.queue.stop_waiting_for_lists(),
         }
     }
 
@@ -180,6 +183,11 @@ impl Engine {
         // Only now have all the readers of a change had their say.
         self.start_fetches();
         self.find_cycles()
+    }
+
+    /// How many answers to writes may come together: a quarter of those in flight, while many more are queued.
+    pub(crate) fn answers_to_gather(&self) -> usize {
+        if self.queue.len() / 8 > self.operator.concurrency { self.in_flight.len() / 4 } else { 0 }
     }
 
     pub(crate) fn take_effects(&mut self) -> Vec<Effect> {
@@ -220,7 +228,7 @@ impl Engine {
         }
         resource.woken_at.get_or_insert(self.clock.now);
         tracing::debug!(resource = %resource.object.id(), by = %why, "woken");
-        if !self.in_flight.contains_key(&key) {
+        if !self.in_flight.contains_key(&key) && !resource.is_new {
             self.queue.push(key, !self.operator.reconcilers[resource.reconciler].parents.is_empty());
         }
     }

@@ -56,8 +56,15 @@ pub(crate) fn patched_fields(object: &Object) -> Value {
     parse(object.patched_fields())
 }
 
+/// Whether two revisions of an output agree in all that decides whether it needs a write: its identity, its
+/// owner, and our fields.
+pub(crate) fn is_same_to_owner(a: &Object, b: &Object) -> bool {
+    let is_untouched = a.has_intent_of(b) && a.owned_fields() == b.owned_fields();
+    is_untouched || ((a.uid(), a.controller()) == (b.uid(), b.controller()) && owned_part(a) == owned_part(b))
+}
+
 /// The fields of `object` that are ours, with their values.
-pub(crate) fn owned_part(object: &Object) -> Value {
+fn owned_part(object: &Object) -> Value {
     object.owned_fields().map_or(Value::Null, |fields| extract(&tree(object), &parse(Some(fields))))
 }
 

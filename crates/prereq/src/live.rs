@@ -46,12 +46,17 @@ use self::{
     server::Server,
     term::{Term, Terms},
 };
-use crate::{Operator, Stats, engine::Engine};
+use crate::{
+    Operator, Stats,
+    engine::{Engine, Input},
+};
 
 /// Inputs that may wait for the engine. Beyond that, watches stop reading, which slows the server down.
 const BACKLOG: usize = 256;
 /// The engine hands over its effects, and lets other tasks have the thread, after this many runs.
 const RUNS_PER_SLICE: usize = 32;
+/// The longest that an input is held back while writes queue up.
+const GATHERING: Duration = Duration::from_millis(4);
 /// How long a shutdown waits for the writes in flight.
 const GRACE: Duration = Duration::from_secs(10);
 
@@ -180,14 +185,29 @@ async fn work(
         }
         stats.send_replace(engine.stats());
         driver.reap();
-        tokio::select! {
-            biased;
-            _ = &mut stop => return driver.writes,
-            _ = inbox.recv_many(&mut batch, BACKLOG) => {}
-            Some(question) = asked.recv() => question(&engine),
-            Ok(()) = terms.changed() => {}
-            () = until(engine.next_alarm()) => {}
+        loop {
+            tokio::select! {
+                biased;
+                _ = &mut stop => return driver.writes,
+                _ = inbox.recv_many(&mut batch, BACKLOG) => break,
+                Some(question) = asked.recv() => question(&engine),
+                Ok(()) = terms.changed() => break,
+                () = until(engine.next_alarm()) => break,
+            }
         }
+        gather(engine.answers_to_gather(), &mut inbox, &mut batch).await;
+    }
+}
+
+/// Waits briefly until `batch` has this many answers to writes. Each costs less CPU among others than alone.
+async fn gather(answers: usize, inbox: &mut mpsc::Receiver<Input>, batch: &mut Vec<Input>) {
+    let receive = async {
+        while batch.iter().filter(|input| matches!(input, Input::Written(..))).count() < answers {
+            inbox.recv_many(batch, BACKLOG).await;
+        }
+    };
+    if answers > 0 {
+        drop(tokio::time::timeout(GATHERING, receive).await);
     }
 }
 

@@ -13,7 +13,7 @@ use super::{
 };
 
 /// Less text than this is parsed sooner than threads start.
-pub(super) const PARALLEL_BYTES: usize = 128 << 10;
+pub(super) const PARALLEL_BYTES: usize = 16 << 10;
 
 /// The most documents that a thread takes at a time, so that none is left idle at the end.
 const RUN: usize = 256;

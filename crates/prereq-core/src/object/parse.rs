@@ -1,15 +1,15 @@
 //! Reduces an object's JSON to an [`Object`] without building a tree.
 
-use std::{borrow::Cow, fmt, sync::OnceLock};
+use std::{borrow::Cow, num::NonZeroI64, sync::OnceLock};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde::{
-    Deserialize, Deserializer,
-    de::{MapAccess, Visitor},
-};
+use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use super::{Key, OWNER_LABEL, Object, Owner, Span};
+use super::{
+    Key, OWNER_LABEL, Object, Owner, Span,
+    outline::{Members, Outline, Text, decode},
+};
 use crate::{GroupKind, Id, Labels};
 
 /// The annotation in which kubectl's client-side apply keeps the manifest.
@@ -66,7 +66,7 @@ impl Object {
 
     /// Reads the JSON text of one object.
     pub fn parse(json: &str, identity: Identity<'_>) -> Result<Self, ObjectError> {
-        Self::reduce(&decode(json, "the object", "a map")?, identity)
+        Self::from_outline(&decode(json, "the object", "a map with a map of metadata")?, identity)
     }
 
     /// The same for one who has found the keys of the top map already, each with the JSON text of its value.
@@ -74,15 +74,15 @@ impl Object {
         members: impl Iterator<Item = (Cow<'a, str>, &'a str)>,
         identity: Identity<'_>,
     ) -> Result<Self, ObjectError> {
-        Self::reduce(&Members(members.collect()), identity)
+        Self::from_outline(&Outline::of(Members(members.collect()))?, identity)
     }
 
-    fn reduce(top: &Members<'_>, identity: Identity<'_>) -> Result<Self, ObjectError> {
-        let length: usize = top.iter().map(|(key, value)| key.len() + value.len() + r#""":,"#.len()).sum();
+    /// Reads an object whose members have been found.
+    pub fn from_outline(outline: &Outline<'_>, identity: Identity<'_>) -> Result<Self, ObjectError> {
+        let (Outline { top, metadata }, length) = (outline, outline.length());
         if length > 1 << 30 {
             return Err(ObjectError::TooLarge);
         }
-        let metadata: Members<'_> = top.decode("", "metadata", "a map")?;
         let name: Text<'_> = metadata.decode("metadata.", "name", "a string")?;
         if name.0.is_empty() {
             return Err(ObjectError::Missing("metadata.name"));
@@ -95,29 +95,27 @@ impl Object {
         let mut object = Self {
             id: Id::new(identity.kind.clone(), Some(&*namespace.0).filter(|text| !text.is_empty()), &name.0),
             text: Box::default(),
-            json: Span::default(),
-            intent: Span::default(),
+            intent_end: 0,
+            ends: [0; 4],
             status: Span::default(),
-            owned_fields: Span::default(),
-            owned_status_fields: Span::default(),
-            patched_fields: Span::default(),
             api_version: Span::default(),
             uid: Span::default(),
             resource_version: Span::default(),
             created: Span::default(),
             annotations: Span::default(),
-            generation: metadata.decode("metadata.", "generation", "an integer")?,
+            generation: NonZeroI64::new(metadata.decode("metadata.", "generation", "an integer")?),
             terminating: metadata.get("deletionTimestamp").is_some(),
             keyed_conditions: false,
             client_side_applied: false,
-            owners: owners(&metadata, &labels)?,
+            found_ready: OnceLock::new(),
+            owners: owners(metadata, &labels)?,
             labels,
             keys: if is_secret { secret_keys(top)?.into() } else { OnceLock::new() },
         };
-        let mut text = Layout(String::with_capacity(if is_secret { 512 } else { length + 64 }));
-        object.lay_out_json(&mut text, top, &metadata, identity)?;
+        let mut text = Layout(String::with_capacity(if is_secret { 512 } else { length + 96 }));
+        object.lay_out_json(&mut text, top, metadata, identity)?;
         if let Some(manager) = identity.manager {
-            object.lay_out_managed_fields(&mut text, &metadata, manager)?;
+            object.lay_out_managed_fields(&mut text, metadata, manager)?;
         }
         // A copy, since shrinking in place would leave a hole behind every long-lived object.
         object.text = text.0.as_str().into();
@@ -173,7 +171,7 @@ impl Object {
                 _ => drop(text.member(key, value)),
             }
         }
-        self.intent = text.so_far();
+        self.intent_end = text.end();
         if let Some(version) = metadata.get("resourceVersion") {
             self.resource_version = text.member("resourceVersion", version).unquoted(&text.0);
         }
@@ -182,7 +180,7 @@ impl Object {
             self.status = text.member("status", status);
         }
         text.push("}");
-        self.json = text.so_far();
+        self.ends = [text.end(); 4];
         Ok(())
     }
 
@@ -193,6 +191,7 @@ impl Object {
         manager: &str,
     ) -> Result<(), ObjectError> {
         let entries: Vec<ManagedFields<'_>> = metadata.decode("metadata.", "managedFields", "a list")?;
+        let [mut owned, mut owned_status, mut patched] = [""; 3];
         for entry in entries {
             let fields = entry.fields.map_or("", RawValue::get);
             let keyed = |(_, rest): (&str, &str)| rest.starts_with("\"k:") || rest.starts_with("\".\"");
@@ -201,14 +200,15 @@ impl Object {
             self.client_side_applied |= entry.operation.0 == "Update" && fields.contains(LAST_APPLIED);
             if entry.manager.0 == manager && entry.operation.0 == "Apply" {
                 if on_status {
-                    self.owned_status_fields = text.push(fields);
+                    owned_status = fields;
                 } else if entry.subresource.0.is_empty() {
-                    self.owned_fields = text.push(fields);
+                    owned = fields;
                 }
             } else if entry.manager.0 == manager && entry.subresource.0.is_empty() {
-                self.patched_fields = text.push(fields);
+                patched = fields;
             }
         }
+        self.ends[1..].copy_from_slice(&[owned, owned_status, patched].map(|fields| text.push(fields).end));
         Ok(())
     }
 }
@@ -253,12 +253,6 @@ fn secret_keys(top: &Members<'_>) -> Result<Box<[Key]>, ObjectError> {
     Ok(keys.into())
 }
 
-/// The string under `key` in the JSON text of a map.
-pub(super) fn string_member<'a>(map: &'a str, key: &str) -> Option<Cow<'a, str>> {
-    let members: Members<'a> = serde_json::from_str(map).ok()?;
-    serde_json::from_str::<Text<'a>>(members.get(key)?).ok().map(|text| text.0)
-}
-
 fn quoted(text: &str) -> String {
     serde_json::to_string(text).expect("a string is JSON")
 }
@@ -267,14 +261,14 @@ fn quoted(text: &str) -> String {
 struct Layout(String);
 
 impl Layout {
-    fn so_far(&self) -> Span {
-        Span { start: 0, end: u32::try_from(self.0.len()).expect("the input is limited to 1 GiB") }
+    fn end(&self) -> u32 {
+        u32::try_from(self.0.len()).expect("the input is limited to 1 GiB")
     }
 
     fn push(&mut self, text: &str) -> Span {
-        let start = self.so_far().end;
+        let start = self.end();
         self.0.push_str(text);
-        Span { start, end: self.so_far().end }
+        Span { start, end: self.end() }
     }
 
     /// Writes `"key":value`, and returns where the value is.
@@ -309,73 +303,6 @@ impl Span {
     fn unquoted(self, text: &str) -> Self {
         let is_string = text[self.start as usize..].starts_with('"');
         if is_string { Self { start: self.start + 1, end: self.end - 1 } } else { Self::default() }
-    }
-}
-
-fn decode<'a, T: Deserialize<'a>>(
-    json: &'a str,
-    field: impl fmt::Display,
-    expected: &'static str,
-) -> Result<T, ObjectError> {
-    serde_json::from_str(json).map_err(|_| ObjectError::Type { field: field.to_string(), expected })
-}
-
-/// A JSON string, borrowed unless it has escapes.
-#[derive(Default, Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
-
-/// The members of a JSON object, with their values left as text.
-#[derive(Default)]
-struct Members<'a>(Vec<(Cow<'a, str>, &'a str)>);
-
-impl<'a> Members<'a> {
-    fn iter(&self) -> impl DoubleEndedIterator<Item = (&str, &'a str)> {
-        self.0.iter().map(|(key, value)| (&**key, *value))
-    }
-
-    /// Null counts as absent.
-    fn get(&self, key: &str) -> Option<&'a str> {
-        self.iter().rfind(|(other, _)| *other == key).map(|(_, value)| value).filter(|value| *value != "null")
-    }
-
-    fn decode<T: Deserialize<'a> + Default>(
-        &self,
-        parent: &str,
-        key: &str,
-        expected: &'static str,
-    ) -> Result<T, ObjectError> {
-        self.get(key)
-            .map_or_else(|| Ok(T::default()), |json| decode(json, format_args!("{parent}{key}"), expected))
-    }
-
-    fn strings(&self, parent: &str) -> Result<Vec<(&str, Cow<'a, str>)>, ObjectError> {
-        let string = |(key, json)| {
-            let text: Option<Text<'a>> = decode(json, format_args!("{parent}.{key}"), "a string")?;
-            Ok((key, text.unwrap_or_default().0))
-        };
-        self.iter().map(string).collect()
-    }
-}
-
-impl<'de> Deserialize<'de> for Members<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Collect;
-        impl<'de> Visitor<'de> for Collect {
-            type Value = Members<'de>;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a map")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-                let mut members = Vec::with_capacity(8);
-                while let Some((key, value)) = map.next_entry::<Text<'de>, &RawValue>()? {
-                    members.push((key.0, value.get()));
-                }
-                Ok(Members(members))
-            }
-        }
-        deserializer.deserialize_map(Collect)
     }
 }
 

@@ -3,14 +3,14 @@
 use std::marker::PhantomData;
 
 use kube::core::{DynamicObject, ObjectMeta};
-use prereq_core::{Cause, Check, Code, GroupKind, Id, Lookup, Object, View};
+use prereq_core::{Cause, Check, Code, Digest, GroupKind, Id, Lookup, Object, View};
 use serde::de::DeserializeOwned;
 use smol_str::SmolStr;
 
 use super::Cx;
 use crate::{
     Kind, Needs, Read,
-    engine::{Edge, Subject},
+    engine::{Edge, Lack, Place, Sight, Subject},
     kind::{Api, Wanted, decode},
 };
 
@@ -166,12 +166,24 @@ impl<K> Ref<'_, K> {
             Lookup::Unavailable(cause) => return Read::held(Cause { target: Some(id), ..cause }),
         };
         let read = seen.as_ref().map_or_else(|| Read::held(Cause::not_found(&id)), |(_, read)| read.clone());
-        let lacking =
-            self.relation != Relation::Written && read.0.as_ref().is_err_and(|c| !c[0].is_unknown());
-        let unconfirmed = self.cx.world.fetches.failure(&subject).filter(|_| lacking);
+        let place = (self.relation != Relation::Written).then(|| self.cx.run.borrow().place());
+        let lack = place.and_then(|place| lack_at(place, seen.as_ref()));
+        let unconfirmed = lack.and_then(|_| self.cx.world.fetches.failure(&subject));
         self.cx.run.borrow_mut().edges[index] =
-            Edge::seeing(subject, lacking, move |_, now| see(now) == seen);
+            Edge::seeing(subject, lack, move |_, _, now| match see(now) {
+                now if now == seen => Sight::Same,
+                now => Sight::Changed(place.and_then(|place| lack_at(place, now.as_ref()))),
+            });
         unconfirmed.map_or(read, |cause| Read::held(cause.clone()))
+    }
+}
+
+/// What a reader at `place` misses, if it has `seen` this of an object.
+fn lack_at<T>(place: Place, seen: Option<&(Digest, Read<T>)>) -> Option<Lack> {
+    match seen {
+        None => Some(place.lack(&[])),
+        Some((_, Read(Err(causes)))) if !causes[0].is_unknown() => Some(place.lack(causes)),
+        Some(_) => None,
     }
 }
 

@@ -7,10 +7,10 @@ use prereq_core::{Cause, Code, Digest, GroupKind, Id, Lookup, OWNER_LABEL, Objec
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Cx, Ref, object::Relation, run::Declared, set::uid_digest};
+use super::{Cx, Ref, object::Relation, run::Declared};
 use crate::{
     Kind, Needs, Read,
-    engine::{Edge, Op, Standing, Subject, Write, finalizers_content},
+    engine::{Edge, Op, Sight, Standing, Subject, Write, finalizers_content},
     fields,
     kind::{Api, Wanted},
     secret::fold_string_data,
@@ -163,7 +163,7 @@ impl Cx<'_> {
             None => {}
         }
         let stored = self.bring_about(api, &id, body, content);
-        self.run.borrow_mut().outputs.insert(id.clone(), Declared { content, stored: stored.clone() });
+        self.run.borrow_mut().declare(id.clone(), Declared { content, stored: stored.clone() });
         stored.map(|()| id)
     }
 
@@ -237,12 +237,12 @@ impl Cx<'_> {
         };
         let resource = self.world.resource;
         let written = resource.written(id);
-        let seen = live.as_ref().map(|live| match written {
-            Some(written) if written.resource_version == live.resource_version() => written.owned,
-            _ => owned_digest(live),
-        });
-        let same = move |_: &Id, now: Option<&Object>| now.map(owned_digest) == seen;
-        self.run.borrow_mut().edges.push(Edge::seeing(subject, false, same));
+        // Every change up to the last revision was no news either, or the reader is woken already.
+        let look = |_: &Id, last: Option<&Object>, now: Option<&Object>| match last.zip(now) {
+            Some((last, now)) if fields::is_same_to_owner(last, now) => Sight::Same,
+            _ => Sight::Changed(None),
+        };
+        self.run.borrow_mut().edges.push(Edge::seeing(subject, None, look));
 
         if let Some(live) = live.as_ref().filter(|live| live.controller() != Some(self.owner().uid())) {
             return Err(foreign(live));
@@ -251,8 +251,9 @@ impl Cx<'_> {
         self.run.borrow_mut().needs_finalizer |= needs_finalizer;
         if let Some(live) = &live {
             // What we wrote ourselves stands, however the server or a webhook has reworded it.
-            let as_written =
-                written.is_some_and(|written| (written.content, Some(written.owned)) == (content, seen));
+            let as_written = written.is_some_and(|written| {
+                (written.content, written.resource_version.as_str()) == (content, live.resource_version())
+            });
             if as_written || fields::is_applied(&body, live) {
                 return Ok(());
             }
@@ -298,11 +299,6 @@ impl Cx<'_> {
 /// The metadata of an output that needs nothing but a name.
 pub fn named(name: impl Into<String>) -> ObjectMeta {
     ObjectMeta { name: Some(name.into()), ..ObjectMeta::default() }
-}
-
-/// All that decides whether a stored output needs a write: its identity, its owner, and our fields.
-pub(crate) fn owned_digest(output: &Object) -> Digest {
-    Digest::of(&(uid_digest(output), output.controller(), fields::owned_part(output)))
 }
 
 /// The path of the scope that declared a stored output.

@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     READY,
-    engine::{Contribution, Delivery, Edge, Product, Write},
+    engine::{Contribution, Delivery, Edge, Place, Product, Write},
     kind::Wanted,
     read::{any_loading, any_unknown},
     task::Call,
@@ -34,6 +34,7 @@ pub(crate) struct Scope {
     pub(crate) causes: Vec<Cause>,
     /// One of its outputs is not stored, and may be the replacement of one that would be pruned.
     is_incomplete: bool,
+    outputs: usize,
 }
 
 #[derive(Default)]
@@ -99,8 +100,13 @@ pub(crate) struct Run {
 
 impl Run {
     pub(super) fn new() -> Self {
-        let outermost =
-            Scope { path: String::new(), gate: Gate::Open, causes: Vec::new(), is_incomplete: false };
+        let outermost = Scope {
+            path: String::new(),
+            gate: Gate::Open,
+            causes: Vec::new(),
+            is_incomplete: false,
+            outputs: 0,
+        };
         Self { scopes: vec![outermost], ..Self::default() }
     }
 
@@ -111,6 +117,16 @@ impl Run {
 
     pub(super) fn scope(&self) -> &Scope {
         &self.scopes[self.current]
+    }
+
+    /// How far the run has come.
+    pub(super) fn place(&self) -> Place {
+        Place::new(&self.scope().path, self.scope().outputs)
+    }
+
+    pub(super) fn declare(&mut self, id: Id, output: Declared) {
+        self.scopes[self.current].outputs += 1;
+        self.outputs.insert(id, output);
     }
 
     /// The causes that closed the gates of any scope.
@@ -129,7 +145,7 @@ impl Run {
     /// Enters a scope, which starts closed if the current one is. Returns the scope to go back to.
     pub(super) fn enter(&mut self, name: &str) -> usize {
         let path = format!("{}{}/", self.scope().path, name.replace('%', "%25").replace('/', "%2F"));
-        self.scopes.push(Scope { path, is_incomplete: false, ..self.scope().clone() });
+        self.scopes.push(Scope { path, is_incomplete: false, outputs: 0, ..self.scope().clone() });
         std::mem::replace(&mut self.current, self.scopes.len() - 1)
     }
 

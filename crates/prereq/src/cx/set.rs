@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Kind, Needs, Read,
-    engine::{Edge, Subject},
+    engine::{Edge, Sight, Subject},
     kind::{Api, Wanted},
 };
 
@@ -117,8 +117,13 @@ impl<K> Set<'_, K> {
         let lacking = seen.is_empty();
         let unconfirmed = self.cx.world.fetches.failure(&subject).filter(|_| lacking);
         let seen: HashMap<Id, _> = seen.into_iter().collect();
-        let same = move |id: &Id, now: Option<&Object>| now.and_then(&see).as_ref() == seen.get(id);
-        self.cx.run.borrow_mut().edges[index] = Edge::seeing(subject, lacking, same);
+        let emptiness = self.cx.run.borrow().place().lack(&[]);
+        let look = move |id: &Id, _: Option<&Object>, now: Option<&Object>| match now.and_then(&see) {
+            now if now.as_ref() == seen.get(id) => Sight::Same,
+            // It may have been the last member. If not, the next run has no lack for this to confirm.
+            now => Sight::Changed(now.is_none().then_some(emptiness)),
+        };
+        self.cx.run.borrow_mut().edges[index] = Edge::seeing(subject, lacking.then_some(emptiness), look);
         unconfirmed.map_or(read, |cause| Read::held(cause.clone()))
     }
 }

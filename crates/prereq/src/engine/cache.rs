@@ -9,7 +9,7 @@ use prereq_core::{Cause, Code, GroupKind, Id, Lookup, Object, Query, View};
 use smol_str::SmolStr;
 
 pub(crate) use self::store::{Change, Health, Store};
-use super::{Effect, Watch, WatchId, providers::Providers};
+use super::{Effect, Subject, Watch, WatchId, providers::Providers};
 use crate::{
     fields::is_built_in,
     kind::{Api, Wanted},
@@ -77,6 +77,16 @@ impl Cache {
     pub(super) fn share_id(&self, id: &mut Id) -> bool {
         let cached = self.store(id.kind(), id.namespace()).and_then(|store| store.objects.get(id));
         cached.map(|cached| id.clone_from(cached.id())).is_some()
+    }
+
+    /// The cached revision of `object`, if it is a later one.
+    pub(super) fn later_than(&self, object: &Object) -> Option<&Arc<Object>> {
+        self.store(object.id().kind(), object.id().namespace())?.later_than(object)
+    }
+
+    /// Whether the watch that covers `subject` has yet to answer.
+    pub(super) fn is_listing(&self, subject: &Subject) -> bool {
+        self.store(subject.kind(), subject.namespace()).is_some_and(|store| store.health == Health::Loading)
     }
 
     pub(super) fn stores(&self) -> impl Iterator<Item = &Store> {

@@ -87,7 +87,7 @@ impl Engine {
         }
         // After a restart, a cycle is whole only when all its members have run.
         let is_pending = |id: &Id| self.keys.get(id).is_some_and(|key| !self.resources[key].has_decided);
-        if self.cycles.waits.values().flatten().any(is_pending) {
+        if self.queue.has_new() || self.cycles.waits.values().flatten().any(is_pending) {
             return false;
         }
         let old = std::mem::take(&mut self.cycles.found);

@@ -10,7 +10,7 @@ use std::{
 use foldhash::quality::RandomState;
 use prereq_core::{Anchor, GroupKind, Id, Object, Query};
 
-use super::{Cache, Key};
+use super::{Cache, Key, Lack};
 
 /// Counting an anchor's readers stops here: beyond it, one anchor is about as poor a choice as another.
 const CROWDED: usize = 32;
@@ -59,16 +59,26 @@ impl fmt::Display for Subject {
     }
 }
 
-/// Whether the reader would still see what it saw, given the present state of one object it covers.
-pub(super) type Probe = dyn Fn(&Id, Option<&Object>) -> bool + Send;
+/// What a reader would make of a change.
+pub(crate) enum Sight {
+    /// It would see what it saw.
+    Same,
+    /// It would see something else, and perhaps miss something.
+    Changed(Option<Lack>),
+}
+
+/// Judges the change of one object that the reader covers, from its last revision to its present one.
+pub(super) type Probe = dyn Fn(&Id, Option<&Object>, Option<&Object>) -> Sight + Send;
 
 /// One read of one run.
 pub(crate) struct Edge {
     pub(super) subject: Subject,
     /// `None` if the reader saw nothing, so that anything is news to it.
     pub(super) probe: Option<Box<Probe>>,
-    /// The reader missed something, which a cache that lags may be hiding.
-    pub(super) is_lacking: bool,
+    /// What the reader missed, which a cache that lags may be hiding.
+    pub(super) lack: Option<Lack>,
+    /// The lack was seen to begin, or a live read has found it since.
+    pub(super) is_confirmed: bool,
     /// The reader uses a value of the Secret that it names.
     pub(crate) holds_values: bool,
     /// For a set, the anchors that it is filed under.
@@ -77,7 +87,14 @@ pub(crate) struct Edge {
 
 impl Edge {
     pub(crate) fn blind(subject: Subject) -> Self {
-        Self { subject, probe: None, is_lacking: false, holds_values: false, anchors: Box::default() }
+        Self {
+            subject,
+            probe: None,
+            lack: None,
+            is_confirmed: false,
+            holds_values: false,
+            anchors: Box::default(),
+        }
     }
 
     pub(crate) fn on_kind(kind: GroupKind) -> Self {
@@ -86,10 +103,15 @@ impl Edge {
 
     pub(crate) fn seeing(
         subject: Subject,
-        is_lacking: bool,
-        probe: impl Fn(&Id, Option<&Object>) -> bool + Send + 'static,
+        lack: Option<Lack>,
+        probe: impl Fn(&Id, Option<&Object>, Option<&Object>) -> Sight + Send + 'static,
     ) -> Self {
-        Self { probe: Some(Box::new(probe)), is_lacking, ..Self::blind(subject) }
+        Self { probe: Some(Box::new(probe)), lack, ..Self::blind(subject) }
+    }
+
+    /// The lack that has yet to be confirmed.
+    pub(super) fn doubt(&self) -> Option<Lack> {
+        self.lack.filter(|_| !self.is_confirmed)
     }
 }
 
@@ -98,6 +120,8 @@ impl Edge {
 pub(super) enum Topic<'a> {
     Object(&'a Id),
     Anchor(&'a GroupKind, Option<&'a str>, Anchor),
+    /// Every set of a kind. Most kinds have none.
+    Sets(&'a GroupKind),
     Values(&'a Id),
     Watch(&'a GroupKind, Option<&'a str>),
     Kind(&'a GroupKind),
@@ -131,7 +155,8 @@ impl Edges {
     /// The edges that may cover an object in any of its `revisions`.
     pub(super) fn near<'a>(&self, id: &Id, revisions: impl Iterator<Item = &'a Object>) -> Vec<(Key, usize)> {
         let mut found: Vec<_> = self.under(&Topic::Object(id)).collect();
-        for anchor in revisions.flat_map(Anchor::all_of) {
+        let has_sets = self.has_any(&Topic::Sets(id.kind()));
+        for anchor in revisions.filter(|_| has_sets).flat_map(Anchor::all_of) {
             found.extend(self.under(&Topic::Anchor(id.kind(), None, anchor)));
             if id.namespace().is_some() {
                 found.extend(self.under(&Topic::Anchor(id.kind(), id.namespace(), anchor)));
@@ -192,7 +217,8 @@ impl Edges {
             Subject::Object(id) if edge.holds_values => vec![Topic::Object(id), Topic::Values(id)],
             Subject::Object(id) => vec![Topic::Object(id)],
             Subject::Set(_) => {
-                edge.anchors.iter().map(|anchor| Topic::Anchor(kind, namespace, *anchor)).collect()
+                let anchors = edge.anchors.iter().map(|anchor| Topic::Anchor(kind, namespace, *anchor));
+                anchors.chain([Topic::Sets(kind)]).collect()
             }
         };
         topics.push(Topic::Watch(kind, cache.watched_namespace(namespace)));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use prereq_core::{Cause, Code, GroupKind, Id, Object};
 
-use super::{Edge, Effect, Engine, Fetched, Key, Subject, Timer, backoff, edges::Topic};
+use super::{Edge, Effect, Engine, Fetched, Key, Lack, Subject, Timer, backoff, edges::Topic};
 use crate::{SecretValue, secret::SecretValues};
 
 #[derive(Default)]
@@ -23,8 +23,8 @@ pub(crate) struct Fetches {
 }
 
 struct InFlight {
-    /// Those who were missing something of it when it started. The answer may be older than a later lack.
-    readers: Vec<Key>,
+    /// What its readers missed when it started, and how often. The answer may be older than a later lack.
+    doubts: HashMap<(Key, Lack), usize>,
     cached: Option<Arc<Object>>,
 }
 
@@ -63,15 +63,28 @@ impl Fetches {
 
 impl Engine {
     fn readers(&self, subject: &Subject) -> Vec<Key> {
-        self.readers_whose(subject, |_| true)
+        self.reads(subject).map(|(key, ..)| key).collect()
     }
 
-    fn readers_whose(&self, subject: &Subject, edge_passes: impl Fn(&Edge) -> bool) -> Vec<Key> {
-        let is_wanted = |(key, position): &(Key, usize)| {
-            let edge = &self.resources[key].edges[*position];
-            edge.subject == *subject && edge_passes(edge)
-        };
-        self.edges.on(subject).into_iter().filter(is_wanted).map(|(key, _)| key).collect()
+    /// The edges on `subject`, each with its resource and its position there.
+    fn reads<'a>(&'a self, subject: &'a Subject) -> impl Iterator<Item = (Key, usize, &'a Edge)> {
+        let mut found = self.edges.on(subject);
+        // A set's edge is filed under several anchors.
+        found.sort_unstable();
+        found.dedup();
+        let edges = found.into_iter().map(|(key, at)| (key, at, &self.resources[&key].edges[at]));
+        edges.filter(move |(.., edge)| edge.subject == *subject)
+    }
+
+    fn confirm(&mut self, subject: &Subject, mut doubts: HashMap<(Key, Lack), usize>) {
+        let standing = self.reads(subject).filter_map(|(key, at, edge)| Some((key, at, edge.doubt()?)));
+        for (key, at, lack) in standing.collect::<Vec<_>>() {
+            if let Some(left @ 1..) = doubts.get_mut(&(key, lack)) {
+                *left -= 1;
+                self.resources.get_mut(&key).expect("edges go with their resource").edges[at].is_confirmed =
+                    true;
+            }
+        }
     }
 
     pub(super) fn start_fetches(&mut self) {
@@ -84,20 +97,21 @@ impl Engine {
             let cached =
                 if let Subject::Object(id) = &subject { store.objects.get(id).cloned() } else { None };
             self.effects.push(Effect::Fetch(Arc::clone(&store.watch.api), subject.clone()));
-            let readers = self.readers_whose(&subject, |edge| edge.is_lacking);
-            self.fetches.in_flight.insert(subject, InFlight { readers, cached });
+            let mut doubts = HashMap::default();
+            for doubt in self.reads(&subject).filter_map(|(key, _, edge)| Some((key, edge.doubt()?))) {
+                *doubts.entry(doubt).or_default() += 1;
+            }
+            self.fetches.in_flight.insert(subject, InFlight { doubts, cached });
         }
     }
 
     pub(super) fn on_fetched(&mut self, subject: &Subject, result: Result<Fetched, Cause>) {
-        let Some(InFlight { readers, cached }) = self.fetches.in_flight.remove(subject) else { return };
+        let Some(InFlight { doubts, cached }) = self.fetches.in_flight.remove(subject) else { return };
         let failures = self.fetches.failed.get(subject).map_or(0, |(failures, _)| *failures);
         match result.and_then(|fetched| self.take_in(subject, fetched, cached.as_deref())) {
             Ok(()) => {
                 self.forget_fetch_failure(subject);
-                for key in readers {
-                    self.resources.get_mut(&key).map(|resource| resource.confirmed.insert(subject.clone()));
-                }
+                self.confirm(subject, doubts);
             }
             Err(cause) => {
                 tracing::warn!(%cause, "a live read failed");
@@ -135,10 +149,10 @@ impl Engine {
 
     pub(super) fn on_retry_fetch(&mut self, subject: Subject) {
         if self.fetches.failed.contains_key(&subject) {
-            if self.readers_whose(&subject, |edge| edge.is_lacking || edge.holds_values).is_empty() {
-                self.fetches.failed.remove(&subject);
-            } else {
+            if self.reads(&subject).any(|(.., edge)| edge.lack.is_some() || edge.holds_values) {
                 self.fetches.want(subject, None);
+            } else {
+                self.fetches.failed.remove(&subject);
             }
         }
     }
@@ -153,15 +167,11 @@ impl Engine {
     /// Asks for a live read of each lacking read that the server has not vouched for. Returns whether there
     /// was one, in which case the resource runs again when it is answered.
     pub(super) fn confirm_absences(&mut self, key: Key) -> bool {
-        let resource = &self.resources[&key];
-        let lacking = resource.edges.iter().filter(|edge| edge.is_lacking).map(|edge| &edge.subject);
+        let lacking = self.resources[&key].edges.iter().filter(|edge| edge.doubt().is_some());
         // A read whose confirmation failed was handed over as unknown, so it has removed nothing.
-        let doubts: Vec<Subject> = lacking
-            .filter(|subject| {
-                !resource.confirmed.contains(subject) && self.fetches.failure(subject).is_none()
-            })
-            .cloned()
-            .collect();
+        let subjects =
+            lacking.map(|edge| &edge.subject).filter(|subject| self.fetches.failure(subject).is_none());
+        let doubts: Vec<Subject> = subjects.cloned().collect();
         let has_doubts = !doubts.is_empty();
         for subject in doubts {
             self.fetches.want(subject, Some(key));

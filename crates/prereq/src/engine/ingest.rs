@@ -9,9 +9,11 @@ use std::{
 use prereq_core::{Cause, Digest, GroupKind, Id, Object, release_room};
 
 use super::{
-    Edge, Effect, Engine, Key, Resource, Subject, Timer, Watch, WatchEvent,
+    Edge, Effect, Engine, Key, Resource, Sight, Subject, Timer, Watch, WatchEvent,
     cache::{Change, Health},
     edges::{Probe, Topic},
+    lack::keep_confirmed,
+    queue::Lane,
 };
 use crate::{cx::scope_of, kind::Api};
 
@@ -61,6 +63,7 @@ impl Engine {
             }
             _ => tracing::info!(%kind, namespace, "watching"),
         }
+        self.queue.on_list_answered();
         // A lost connection changes nothing that was seen, and status could not be written anyway.
         if matches!(health, Health::Stale(_)) {
             return;
@@ -143,20 +146,19 @@ impl Engine {
     fn tell_readers(&mut self, id: &Id, old: Option<&Object>, new: Option<&Object>, source: Source) {
         for (key, position) in self.edges.near(id, old.into_iter().chain(new)) {
             let resource = self.resources.get_mut(&key).expect("edges go with their resource");
-            let edge = &resource.edges[position];
+            let edge = &mut resource.edges[position];
             let now = new.filter(|new| edge.subject.covers(new));
             if now.is_none() && !old.is_some_and(|old| edge.subject.covers(old)) {
                 continue;
             }
             // A projection that panics will do so again in the run, where it is reported.
-            let is_same = |probe: &Probe| catch_unwind(AssertUnwindSafe(|| probe(id, now))).unwrap_or(false);
-            if edge.probe.as_deref().is_some_and(is_same) {
-                continue;
-            }
-            match source {
-                Source::Witnessed => resource.confirmed.insert(edge.subject.clone()),
-                Source::Listed => resource.confirmed.remove(&edge.subject),
+            let look = |probe: &Probe| catch_unwind(AssertUnwindSafe(|| probe(id, old, now))).ok();
+            edge.lack = match edge.probe.as_deref().and_then(look) {
+                Some(Sight::Same) => continue,
+                Some(Sight::Changed(lack)) => lack,
+                None => None,
             };
+            edge.is_confirmed = source == Source::Witnessed;
             self.wake(key, id);
         }
     }
@@ -164,6 +166,9 @@ impl Engine {
     /// An object that has just become ours, or moved to another scope, may be one to prune.
     fn tell_owner(&mut self, old: Option<&Object>, new: Option<&Object>) {
         let Some((new, owner)) = new.and_then(|new| Some((new, self.owner_of(new)?))) else { return };
+        if let Some(old) = old {
+            self.resources.get_mut(&owner).expect("keys go with their resource").follow_output(old, new);
+        }
         let is_known = old.is_some_and(|old| {
             old.has_intent_of(new) || (old.controller(), scope_of(old)) == (new.controller(), scope_of(new))
         });
@@ -184,8 +189,8 @@ impl Engine {
                     let old = std::mem::replace(&mut resource.object, Arc::clone(object));
                     let is_edited = !old.has_intent_of(object);
                     if is_edited {
-                        // It may now ask for a key that has come since the server vouched for another's absence.
-                        resource.confirmed.clear();
+                        // Whoever edits it may have supplied the missing object first, and given it another use.
+                        resource.edges.iter_mut().for_each(|edge| edge.is_confirmed = false);
                     }
                     // An observer has to hear of every revision, to know which its answer is for.
                     if !is_edited && self.operator.reconcilers[reconciler].observer.is_none() {
@@ -203,10 +208,15 @@ impl Engine {
         let key = self.last_key;
         self.keys.insert(id.clone(), key);
         self.keys_by_uid.insert(Digest::of_bytes(object.uid().as_bytes()), key);
-        if !self.operator.reconcilers[reconciler].parents.is_empty() {
+        let mut resource = Resource::new(object, reconciler);
+        let reconciler = &self.operator.reconcilers[reconciler];
+        if !reconciler.parents.is_empty() {
             self.parts.add_member(id);
+        } else if reconciler.observer.is_none() && !reconciler.is_monitor() {
+            resource.is_new = true;
+            self.queue.wait(key, Lane::New);
         }
-        self.resources.insert(key, Box::new(Resource::new(object, reconciler)));
+        self.resources.insert(key, Box::new(resource));
         self.wake(key, id);
     }
 
@@ -242,6 +252,7 @@ impl Engine {
                 self.cache.share_id(id);
             }
         }
+        keep_confirmed(&resource.edges, &mut edges);
         self.edges.replace(key, &resource.edges, &mut edges, &self.cache);
         let old = std::mem::replace(&mut resource.edges, edges);
 
@@ -249,11 +260,6 @@ impl Engine {
             if !matches!(subject, Subject::Kind(_)) {
                 self.cache.watch(subject.kind(), subject.namespace(), &mut self.effects);
             }
-        }
-        if !resource.confirmed.is_empty() {
-            let lacking = resource.edges.iter().filter(|edge| edge.is_lacking);
-            resource.confirmed =
-                lacking.filter_map(|edge| resource.confirmed.get(&edge.subject).cloned()).collect();
         }
         for edge in &old {
             if let (Subject::Object(id), true) = (&edge.subject, edge.holds_values)

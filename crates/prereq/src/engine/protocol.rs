@@ -89,6 +89,8 @@ pub(crate) enum Timer {
     RetryFetch(Subject),
     /// Stop the watches that nobody reads.
     Sweep,
+    /// Run the new resources although a list has yet to answer.
+    StopWaiting,
 }
 
 pub(crate) struct Write {

@@ -1,8 +1,13 @@
 //! The order in which resources run.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, time::Duration};
 
-use super::Key;
+use super::{Effect, Key, Timer};
+
+/// After this many first runs in a row have only found a list missing, the rest would most likely do the same.
+const VAIN_RUNS: usize = 32;
+/// How long they then wait for an answer at most, since some may not need it.
+const LIST_PATIENCE: Duration = Duration::from_secs(5);
 
 /// What a run may write. A run that may not write what it wants waits for a turn and then runs again, so
 /// that nothing is written from an old view, and no pending write takes up memory.
@@ -21,6 +26,18 @@ pub(super) enum Turn {
 pub(super) enum Lane {
     Outputs,
     Status,
+    /// It has never run. Most such resources have something to write, and would only run to learn that.
+    New,
+}
+
+/// Whether new resources wait for a list.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Start {
+    #[default]
+    Running,
+    Waiting,
+    /// They have waited long enough, and run whatever comes of it.
+    Impatient,
 }
 
 #[derive(Default)]
@@ -31,8 +48,10 @@ pub(super) struct Queue {
     finishing: VecDeque<Key>,
     /// The lanes take turns, so that a change of a shared output does not wait behind the status of its
     /// thousands of parts.
-    lanes: [VecDeque<Key>; 2],
+    lanes: [VecDeque<Key>; 3],
     last_lane: usize,
+    start: Start,
+    vain_runs: usize,
 }
 
 impl Queue {
@@ -48,8 +67,32 @@ impl Queue {
         self.lanes[lane as usize].push_back(key);
     }
 
+    /// Whether some resource has run and is waiting to write.
     pub(super) fn has_waiting(&self) -> bool {
-        self.lanes.iter().any(|lane| !lane.is_empty())
+        [Lane::Outputs, Lane::Status].iter().any(|lane| !self.lanes[*lane as usize].is_empty())
+    }
+
+    pub(super) fn has_new(&self) -> bool {
+        !self.lanes[Lane::New as usize].is_empty()
+    }
+
+    /// Takes note of whether a first run only found a list missing. Returns the timer that ends a wait.
+    pub(super) fn on_first_run(&mut self, was_in_vain: bool) -> Option<Effect> {
+        self.vain_runs = if was_in_vain { self.vain_runs + 1 } else { 0 };
+        (self.start == Start::Running && self.vain_runs >= VAIN_RUNS).then(|| {
+            self.start = Start::Waiting;
+            Effect::After(LIST_PATIENCE, Timer::StopWaiting)
+        })
+    }
+
+    pub(super) fn on_list_answered(&mut self) {
+        (self.start, self.vain_runs) = (Start::Running, 0);
+    }
+
+    pub(super) fn stop_waiting_for_lists(&mut self) {
+        if self.start == Start::Waiting {
+            self.start = Start::Impatient;
+        }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -65,7 +108,10 @@ impl Queue {
     }
 
     fn next_waiting(&mut self) -> Option<Key> {
-        self.last_lane ^= 1;
-        self.lanes[self.last_lane].pop_front().or_else(|| self.lanes[self.last_lane ^ 1].pop_front())
+        (0..self.lanes.len()).find_map(|_| {
+            self.last_lane = (self.last_lane + 1) % self.lanes.len();
+            let is_open = self.last_lane != Lane::New as usize || self.start != Start::Waiting;
+            is_open.then(|| self.lanes[self.last_lane].pop_front())?
+        })
     }
 }

@@ -21,6 +21,7 @@ impl Engine {
     pub(super) fn reconcile(&mut self, key: Key, turn: Turn) {
         let Some(resource) = self.resources.get_mut(&key) else { return };
         resource.is_waiting_to_write &= turn != Turn::Granted;
+        let is_new = std::mem::take(&mut resource.is_new);
         if self.in_flight.contains_key(&key) {
             // It runs when its writes are done.
             resource.is_woken = true;
@@ -64,6 +65,12 @@ impl Engine {
             None if self.leads(object.id()) => self.next_writes(key, &object, run, is_confirmed),
             _ => None,
         };
+        if is_new {
+            let mut edges = self.resources[&key].edges.iter();
+            let is_in_vain =
+                is_loading && batch.is_none() && edges.any(|edge| self.cache.is_listing(&edge.subject));
+            self.effects.extend(self.queue.on_first_run(is_in_vain));
+        }
         match batch {
             Some(batch) => self.submit(key, turn, batch),
             None if is_loading || self.fetches.asks != asks => {}

@@ -2,31 +2,30 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use foldhash::HashSet;
 use jiff::Timestamp;
 use prereq_core::{Cause, Code, Digest, Id, Object};
 use smol_str::SmolStr;
 
-use super::{Edge, Subject};
+use super::Edge;
+use crate::fields;
 
 /// Names a resource for as long as it has one UID. Never used twice.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Key(pub(super) u64);
 
+#[expect(clippy::struct_excessive_bools, reason = "independent facts about one resource")]
 pub(crate) struct Resource {
     pub(crate) object: Arc<Object>,
     /// Its index in the operator's reconcilers.
     pub(crate) reconciler: usize,
     pub(super) edges: Box<[Edge]>,
-    /// The lacking reads that the server has vouched for since they began to lack, and since the last edit.
-    pub(super) confirmed: HashSet<Subject>,
     /// Sorted by id.
     pub(super) written: Vec<(Id, LastWrite)>,
     /// The latest revision of each merged output, so that its stable values survive its deletion.
     pub(crate) merged_outputs: Box<[Arc<Object>]>,
     pub(super) retries: BTreeMap<Id, Retry>,
-    /// Our part of the stored status, as last seen or written.
-    pub(super) status_seen: Option<Digest>,
+    /// The latest revision in which our part of the status is as it was last seen or written.
+    pub(super) status_seen: Option<Arc<Object>>,
     /// The summary that the last Event announced, or that was found stored.
     pub(super) announced: Option<Digest>,
     /// The code of the summary's worst cause.
@@ -37,15 +36,17 @@ pub(crate) struct Resource {
     /// The earliest wake-up that has not been dealt with yet.
     pub(super) woken_at: Option<Timestamp>,
     pub(super) is_woken: bool,
+    /// It is waiting for the turn in which it first runs.
+    pub(super) is_new: bool,
     pub(super) is_waiting_to_write: bool,
     /// Some run has had an answer at every gate.
     pub(super) has_decided: bool,
 }
 
-/// What our last write of an output sent, and what the server made of it.
+/// What our last write of an output sent.
 pub(crate) struct LastWrite {
     pub(crate) content: Digest,
-    pub(crate) owned: Digest,
+    /// The latest revision in which our fields are as the server made them.
     pub(crate) resource_version: SmolStr,
 }
 
@@ -70,7 +71,6 @@ impl Resource {
             object,
             reconciler,
             edges: Box::default(),
-            confirmed: HashSet::default(),
             written: Vec::new(),
             merged_outputs: Box::default(),
             retries: BTreeMap::new(),
@@ -81,6 +81,7 @@ impl Resource {
             alarm: None,
             woken_at: None,
             is_woken: false,
+            is_new: false,
             is_waiting_to_write: false,
             has_decided: false,
         }
@@ -106,6 +107,15 @@ impl Resource {
                 self.written.reserve_exact(usize::from(self.written.is_empty()));
                 self.written.insert(index, (output, write));
             }
+        }
+    }
+
+    /// Lets our last write of an output stand for its `new` revision, if only others' fields have changed.
+    pub(super) fn follow_output(&mut self, old: &Object, new: &Object) {
+        let Ok(index) = self.written.binary_search_by(|(id, _)| id.cmp(new.id())) else { return };
+        let version = &mut self.written[index].1.resource_version;
+        if *version == old.resource_version() && fields::is_same_to_owner(old, new) {
+            *version = new.resource_version().into();
         }
     }
 

@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeSet,
     panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
 };
 
 use foldhash::HashMap;
@@ -44,7 +45,7 @@ impl Schemas {
 }
 
 /// The part of the stored status that is ours. A change of it is drift.
-pub(super) fn our_status(reconciler: &Reconciler, object: &Object) -> Digest {
+fn our_status(reconciler: &Reconciler, object: &Object) -> Digest {
     let stored = object.status();
     let mut owned = fields::status_fields(object);
     fields::remove(&mut owned, "f:conditions");
@@ -64,12 +65,15 @@ fn type_of(condition: &Value) -> &str {
 impl Engine {
     /// Wakes a resource whose status somebody has changed under us.
     pub(super) fn check_status(&mut self, key: Key) {
-        let resource = &self.resources[&key];
-        let reconciler = &self.operator.reconcilers[resource.reconciler];
+        let resource = self.resources.get_mut(&key).expect("keys go with their resource");
         let is_busy = resource.is_woken || self.in_flight.contains_key(&key);
-        if !is_busy
-            && resource.status_seen.is_some_and(|seen| seen != our_status(reconciler, &resource.object))
-        {
+        let Some(seen) = resource.status_seen.as_mut().filter(|_| !is_busy) else { return };
+        let (reconciler, now) = (&self.operator.reconcilers[resource.reconciler], &resource.object);
+        let is_untouched = (seen.status_json(), seen.owned_status_fields())
+            == (now.status_json(), now.owned_status_fields());
+        if is_untouched || our_status(reconciler, seen) == our_status(reconciler, now) {
+            *seen = Arc::clone(now);
+        } else {
             self.wake(key, "a change of its status");
         }
     }
@@ -112,7 +116,7 @@ impl Engine {
         let ready = &report.ready;
         let digest = Digest::of(&(ready.status(), &ready.message));
         let retry_id = retry_id(object.id(), Op::Status);
-        resource.status_seen = Some(our_status(reconciler, object));
+        resource.status_seen = Some(Arc::clone(&resource.object));
         if stored.equals(&desired) {
             resource.announced = Some(digest);
             resource.retries.remove(&retry_id);

@@ -9,7 +9,6 @@ use super::{
     queue::{Lane, Turn},
     resource::{LastWrite, Retry},
 };
-use crate::cx::owned_digest;
 
 /// How often in a row a write may find the cache behind before that counts as a failure.
 const QUIET_RETRIES: u32 = 3;
@@ -115,7 +114,13 @@ impl Engine {
         }
     }
 
-    fn on_success(&mut self, key: Key, sent: &Sent, stored: Option<Arc<Object>>, summary: Option<Summary>) {
+    fn on_success(
+        &mut self,
+        key: Key,
+        sent: &Sent,
+        mut stored: Option<Arc<Object>>,
+        summary: Option<Summary>,
+    ) {
         tracing::info!(object = %sent.id, op = sent.op.verb(), "written");
         if let Some(resource) = self.resources.get_mut(&key) {
             if let Some(woken_at) = resource.woken_at.take() {
@@ -124,13 +129,17 @@ impl Engine {
             resource.retries.remove(&retry_id(&sent.id, sent.op));
             if let Some(stored) = stored.as_ref().filter(|_| matches!(sent.op, Op::Create | Op::Update)) {
                 let resource_version = stored.resource_version().into();
-                let write =
-                    LastWrite { content: sent.content, owned: owned_digest(stored), resource_version };
-                resource.remember(sent.id.clone(), write);
+                resource.remember(sent.id.clone(), LastWrite { content: sent.content, resource_version });
+                // The watch may be ahead of the answer.
+                if let Some(cached) = self.cache.later_than(stored) {
+                    resource.follow_output(stored, cached);
+                }
             }
-            if let Some((stored, summary)) = stored.as_ref().zip(summary) {
-                let reconciler = &self.operator.reconcilers[resource.reconciler];
-                resource.status_seen = Some(super::status::our_status(reconciler, stored));
+            if let Some((stored, summary)) = stored.as_mut().zip(summary) {
+                if let Some(stored) = Arc::get_mut(stored) {
+                    stored.share_id(&resource.object);
+                }
+                resource.status_seen = Some(Arc::clone(stored));
                 resource.announced = Some(summary.digest);
                 self.effects.extend(summary.transition.map(Effect::Publish));
             }

@@ -15,6 +15,7 @@ use std::{
 
 use futures::StreamExt;
 use prereq_core::GroupKind;
+use serde_json::value::RawValue;
 use tokio::{
     sync::broadcast::{self, error::RecvError},
     task::JoinSet,
@@ -133,7 +134,7 @@ impl Crds {
         let mut lines = pin!(server.watch(PATH, METADATA, "", version).await?);
         self.set_following(true);
         while let Some(line) = lines.next().await {
-            let Line { r#type, object } = parse(&line)?;
+            let Line::<&RawValue> { r#type, object } = parse(&line)?;
             let Head { metadata, code } = parse(object.get().as_bytes())?;
             if r#type == "ERROR" {
                 return Err(Refusal::from_body(code, object.get().as_bytes()));

@@ -109,7 +109,8 @@ impl Driver {
             Effect::Write(key, shard, writes) => {
                 let term = self.terms[shard].clone().expect("the engine writes only where it leads");
                 self.writes.spawn(async move {
-                    let results = write::in_order(&server, &term, writes).await;
+                    // Boxed, since a task is over-aligned, and glibc seldom reuses large blocks of that sort.
+                    let results = Box::pin(write::in_order(&server, &term, writes)).await;
                     drop(inputs.send(Input::Written(key, results)).await);
                 });
             }

@@ -2,8 +2,8 @@
 
 use bytes::{Buf, Bytes, BytesMut};
 use futures::{Stream, TryStreamExt};
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use prereq_core::Outline;
+use serde::{Deserialize, de::IgnoredAny};
 
 use super::{refusal::Refusal, server::Marker};
 
@@ -15,26 +15,26 @@ struct Reader<S> {
     unread: BytesMut,
 }
 
-/// Hands the text of each item to `take`, and returns the page's metadata.
+/// Hands each item to `take`, and returns the page's metadata.
 pub(super) async fn read(
     body: impl Stream<Item = Result<Bytes, Refusal>> + Unpin,
-    mut take: impl FnMut(&str) -> Result<(), Refusal>,
+    mut take: impl FnMut(Outline<'_>) -> Result<(), Refusal>,
 ) -> Result<Marker, Refusal> {
     let mut reader = Reader { body, unread: BytesMut::new() };
     let mut marker = None;
     reader.expect(b'{').await?;
     loop {
-        let name: String = reader.value(decode).await?;
+        let name: String = reader.value(|text| first(text)).await?;
         reader.expect(b':').await?;
         if name == "items" && reader.skips(b'[').await? {
             while !reader.skips(b']').await? {
-                reader.value(&mut take).await?;
+                reader.value(|text| first(text).map(|(item, length)| (take(item), length))).await??;
                 reader.skips(b',').await?;
             }
         } else if name == "metadata" {
-            marker = Some(reader.value(decode).await?);
+            marker = Some(reader.value(|text| first(text)).await?);
         } else {
-            reader.value(|_| Ok(())).await?;
+            reader.value(|text| first::<IgnoredAny>(text)).await?;
         }
         if !reader.skips(b',').await? {
             reader.expect(b'}').await?;
@@ -45,8 +45,13 @@ pub(super) async fn read(
     }
 }
 
-fn decode<T: for<'a> Deserialize<'a>>(json: &str) -> Result<T, Refusal> {
-    super::server::parse(json.as_bytes())
+/// The value at the start of `text` and its length, unless it may be cut off.
+fn first<'a, T: Deserialize<'a>>(text: &'a [u8]) -> Option<(T, usize)> {
+    let mut values = serde_json::Deserializer::from_slice(text).into_iter();
+    // A cut inside a number or an escape does not always show as the end of the input.
+    let value = values.next()?.ok()?;
+    // Something always follows, and without it a number may be cut off.
+    (values.byte_offset() < text.len()).then(|| (value, values.byte_offset()))
 }
 
 impl<S: Stream<Item = Result<Bytes, Refusal>> + Unpin> Reader<S> {
@@ -75,19 +80,14 @@ impl<S: Stream<Item = Result<Bytes, Refusal>> + Unpin> Reader<S> {
         self.skips(sign).await?.then_some(()).ok_or(Refusal::Garbled)
     }
 
-    async fn value<T>(&mut self, take: impl FnOnce(&str) -> Result<T, Refusal>) -> Result<T, Refusal> {
+    /// Reads on until `take` finds a whole value, and passes over that.
+    async fn value<T>(&mut self, mut take: impl FnMut(&[u8]) -> Option<(T, usize)>) -> Result<T, Refusal> {
         loop {
-            let mut values = serde_json::Deserializer::from_slice(&self.unread).into_iter::<&RawValue>();
-            match values.next() {
-                // Something always follows, and without it a number may be cut off.
-                Some(Ok(value)) if values.byte_offset() < self.unread.len() => {
-                    let (taken, length) = (take(value.get()), values.byte_offset());
-                    self.unread.advance(length);
-                    return taken;
-                }
-                // A cut inside a number or an escape does not always show as the end of the input.
-                _ => self.read_on().await?,
+            if let Some((taken, length)) = take(&self.unread) {
+                self.unread.advance(length);
+                return Ok(taken);
             }
+            self.read_on().await?;
         }
     }
 }
@@ -95,6 +95,7 @@ impl<S: Stream<Item = Result<Bytes, Refusal>> + Unpin> Reader<S> {
 #[cfg(test)]
 mod tests {
     use futures::{FutureExt, stream};
+    use prereq_core::{GroupKind, Identity, Object};
     use serde_json::json;
 
     use super::*;
@@ -102,8 +103,9 @@ mod tests {
     fn items(page: &str) -> Option<(Vec<String>, String)> {
         let chunks = page.as_bytes().chunks(1000).map(|chunk| Ok(Bytes::copy_from_slice(chunk)));
         let mut items = Vec::new();
-        let take = |item: &str| {
-            items.push(item.to_owned());
+        let take = |item: Outline<'_>| {
+            let identity = Identity { kind: &GroupKind::POD, api_version: "v1", manager: None };
+            items.push(Object::from_outline(&item, identity).unwrap().value().to_string());
             Ok(())
         };
         let marker = read(stream::iter(chunks), take).now_or_never()?.ok()?;
@@ -112,8 +114,11 @@ mod tests {
 
     #[test]
     fn items_of_any_size_are_read_wherever_the_page_is_cut() {
-        let item =
-            |size: usize| json!({"items": [-1.5e3, "]},"], "text": "é\"\u{1}".repeat(size)}).to_string();
+        let item = |size: usize| {
+            let metadata = json!({"name": "web", "text": "é\"\u{1}".repeat(size)});
+            json!({"apiVersion": "v1", "kind": "Pod", "items": [-1.5e3, "]},"], "metadata": metadata})
+                .to_string()
+        };
         let all: Vec<String> = (0..400).chain([100_000, 0]).map(item).collect();
         let page =
             format!("{{ \"items\" : [\n{} ], \"metadata\":{{\"resourceVersion\":\"7\"}}}}\n", all.join(" ,"));
@@ -123,7 +128,7 @@ mod tests {
 
     #[test]
     fn a_page_that_ends_early_is_never_taken_for_a_short_one() {
-        let page = r#"{"metadata":{"resourceVersion":"7"},"items":[{"a":1},{"b":2}]}"#;
+        let page = r#"{"metadata":{"resourceVersion":"7"},"items":[{"metadata":{"name":"a"}},{"metadata":{"name":"b"}}]}"#;
         for length in 0..page.len() {
             assert_eq!(items(&page[..length]), None, "{}", &page[..length]);
         }

@@ -11,7 +11,7 @@ use http::{HeaderMap, Method, Request, Response, header};
 use http_body_util::BodyExt;
 use kube::{Client, client::Body};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use prereq_core::{Cause, GroupKind, Id, Identity, Object};
+use prereq_core::{Cause, GroupKind, Id, Identity, Object, Outline};
 use serde::Deserialize;
 use smol_str::SmolStr;
 use tokio::sync::Semaphore;
@@ -164,9 +164,13 @@ impl Server {
     }
 
     pub(super) fn object(&self, api: &Api, json: &str) -> Result<Arc<Object>, Refusal> {
+        self.outlined(api, &serde_json::from_str(json).map_err(|_| Refusal::Garbled)?)
+    }
+
+    pub(super) fn outlined(&self, api: &Api, outline: &Outline<'_>) -> Result<Arc<Object>, Refusal> {
         let manager = Some(self.manager.as_str()).filter(|manager| !manager.is_empty());
         let identity = Identity { kind: &api.kind, api_version: &api.api_version(), manager };
-        Object::parse(json, identity).map(Arc::new).map_err(|_| Refusal::Garbled)
+        Object::from_outline(outline, identity).map(Arc::new).map_err(|_| Refusal::Garbled)
     }
 
     /// Every object that matches `selector`, and the resource version at which that was so.
@@ -199,7 +203,7 @@ impl Server {
                     self.within_deadline(body.try_next().map_err(|error| Refusal::silence(&error))).await?;
                 Ok(chunk.map(|chunk| (chunk, body)))
             });
-            let take = |item: &str| self.object(api, item).map(|object| objects.push(object));
+            let take = |item: Outline<'_>| self.outlined(api, &item).map(|object| objects.push(object));
             let marker = page::read(std::pin::pin!(chunks), take).await?;
             next = marker.r#continue;
             if next.is_empty() {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use futures::StreamExt;
-use prereq_core::Code;
+use prereq_core::{Code, Outline};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::sync::mpsc;
@@ -25,10 +25,9 @@ const SHORT_LIFE: Duration = Duration::from_secs(1);
 
 /// One line of a watch.
 #[derive(Deserialize)]
-pub(super) struct Line<'a> {
+pub(super) struct Line<'a, T> {
     pub(super) r#type: &'a str,
-    #[serde(borrow)]
-    pub(super) object: &'a RawValue,
+    pub(super) object: T,
 }
 
 /// What is needed of a bookmark, a `Status` or a CRD.
@@ -114,13 +113,16 @@ impl Watcher {
     }
 
     async fn on_line(&mut self, line: &[u8]) -> Result<(), Refusal> {
-        let Line { r#type, object } = parse(line)?;
-        let head = || parse::<Head>(object.get().as_bytes());
+        let Line::<Outline<'_>> { r#type, object } = parse(line)?;
+        let head = || parse::<Line<'_, Head>>(line).map(|line| line.object);
         let version = match r#type {
-            "ERROR" => return Err(Refusal::from_body(head()?.code, object.get().as_bytes())),
+            "ERROR" => {
+                let status: Line<'_, &RawValue> = parse(line)?;
+                return Err(Refusal::from_body(head()?.code, status.object.get().as_bytes()));
+            }
             "BOOKMARK" => head()?.metadata.resource_version,
             _ => {
-                let object = self.server.object(&self.watch.api, object.get())?;
+                let object = self.server.outlined(&self.watch.api, &object)?;
                 let version = object.resource_version().to_owned();
                 self.tell(if r#type == "DELETED" {
                     WatchEvent::Deleted(object)

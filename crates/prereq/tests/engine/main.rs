@@ -1,5 +1,6 @@
 //! The library through its public interface: over a plan, and against a real API server.
 
+mod absences;
 mod admission;
 mod deletion;
 mod election;

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube::ResourceExt;
 use prereq::{Cx, Kind, Plan, READY, Reconciler};
 use prereq_core::manifest::{self, Source};
 use serde_json::{Value, json};
@@ -13,7 +12,7 @@ use crate::{
     widget::{self, CONFIGURED, Widget, config_map, operator, secret, widget},
 };
 
-fn settle(plan: &mut Plan, objects: impl IntoIterator<Item = Value>) -> Vec<String> {
+pub fn settle(plan: &mut Plan, objects: impl IntoIterator<Item = Value>) -> Vec<String> {
     for object in objects {
         plan.apply(&object.to_string()).unwrap();
     }
@@ -25,7 +24,7 @@ fn summary(plan: &Plan, name: &str) -> String {
     format!("{}: {}", ready.status(), ready.message)
 }
 
-fn output(plan: &Plan, name: &str) -> Option<String> {
+pub fn output(plan: &Plan, name: &str) -> Option<String> {
     Some(plan.object(&ConfigMap::id(&format!("default/{name}")))?["data"]["value"].as_str()?.to_owned())
 }
 
@@ -70,30 +69,17 @@ fn a_gate_governs_only_its_own_scope_also_after_a_restart() {
 }
 
 #[test]
-fn a_live_read_does_not_vouch_for_a_key_that_is_asked_for_later() {
-    let reconcile = |cx: &Cx, widget: &Widget| {
-        for (slot, key) in widget.spec.after.iter().enumerate() {
-            cx.scope(&slot.to_string(), || {
-                cx.require_or_withdraw(READY, cx.secret("tls").has_keys([key]))?;
-                cx.apply(config_map(format!("{}-{slot}", widget.name_any()), &widget.spec.value));
-                Ok(())
-            });
-        }
-        Ok(())
-    };
-    let asking = |name, keys: &[&str], value| widget(name, json!({"after": keys, "value": value}));
-    let mut plan = Plan::new(widget::with(Reconciler::new(reconcile)));
-    settle(&mut plan, [secret("tls", "x"), asking("a", &["token"], "1"), asking("b", &["token"], "1")]);
-    // The update of b has the absence confirmed, while a misses nothing.
-    settle(&mut plan, [asking("b", &["token", "never"], "2")]);
+fn a_start_runs_few_resources_twice_and_a_silent_list_holds_only_its_readers() {
+    let readers = (0..500).map(|index| widget(&format!("w{index}"), json!({"secret": "tls"})));
+    let mut plan = Plan::new(operator());
+    settle(&mut plan, readers.chain([secret("tls", "x")]));
+    assert_eq!(settle(plan.restart(), []), [""; 0]);
+    assert!(plan.stats().runs < 600, "{} runs", plan.stats().runs);
 
-    let mut with_new_key = secret("tls", "x");
-    with_new_key["stringData"]["new"] = "y".into();
-    plan.set_stalled(&Secret::group_kind(), true);
-    let writes =
-        settle(&mut plan, [with_new_key, asking("b", &["new", "never"], "2"), asking("a", &["new"], "1")]);
-    assert!(!writes.iter().any(|write| write.starts_with("delete")), "{writes:?}");
-    assert_eq!((output(&plan, "a-0"), output(&plan, "b-0")), (Some("1".into()), Some("2".into())));
+    // It is listed last, behind all who wait for the Secrets.
+    let last = widget("z", json!({}));
+    let writes = settle(plan.set_stalled(&Secret::group_kind(), true).restart(), [last]);
+    assert_eq!(writes, ["create ConfigMap default/z-out", "status Widget default/z"]);
 }
 
 #[test]

@@ -111,6 +111,10 @@ impl Store {
         }
     }
 
+    pub(super) fn later_than(&self, object: &Object) -> Option<&Arc<Object>> {
+        self.objects.get(object.id()).filter(|known| is_after(version(known), version(object)))
+    }
+
     fn on_changed(&mut self, object: Arc<Object>) -> Option<Change> {
         self.position = version(&object);
         self.put(object)
