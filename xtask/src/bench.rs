@@ -5,6 +5,7 @@ mod check;
 mod library;
 mod scale;
 mod serve;
+mod shapes;
 mod wait;
 mod why;
 
@@ -24,6 +25,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("library", library::run),
     ("serve", serve::run),
     ("scale", scale::run),
+    ("shapes", shapes::run),
     ("wait", wait::run),
     ("why", why::run),
 ];

@@ -18,7 +18,7 @@ pub use fastrand::Rng;
 pub use self::{
     build::{build, build_go, cargo, or_left_out, workspace},
     chart::draw_chart,
-    process::{Daemon, METER_COMMAND, Usage, measure, measure_within, meter},
+    process::{Daemon, METER_COMMAND, Usage, measure, measure_within, meter, own_cpu_seconds},
     report::{Report, Target, Unit},
     samples::Samples,
 };

@@ -113,9 +113,18 @@ pub fn meter(record: &Path, command_line: &[OsString]) -> Result<()> {
     let status = child.wait()?;
     let wall = started.elapsed();
     let used = getrusage(UsageWho::RUSAGE_CHILDREN)?;
-    let cpu = Duration::from_micros((used.user_time() + used.system_time()).num_microseconds().try_into()?);
+    let cpu = cpu_time(&used)?;
     let peak_rss = u64::try_from(used.max_rss())? * MAX_RSS_UNIT;
     Ok(fs::write(record, serde_json::to_vec(&(status.into_raw(), wall, cpu, peak_rss))?)?)
+}
+
+/// The CPU time that the running program has used, without its children's.
+pub fn own_cpu_seconds() -> Result<f64> {
+    Ok(cpu_time(&getrusage(UsageWho::RUSAGE_SELF)?)?.as_secs_f64())
+}
+
+fn cpu_time(used: &nix::sys::resource::Usage) -> Result<Duration> {
+    Ok(Duration::from_micros((used.user_time() + used.system_time()).num_microseconds().try_into()?))
 }
 
 /// A process that runs until this is dropped, such as an operator.

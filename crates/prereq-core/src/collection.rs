@@ -67,12 +67,12 @@ impl Collection {
 
     /// Stores `object`, and returns the one that it replaces.
     pub fn insert(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
-        let old = self.objects.insert(object.id().clone(), Arc::clone(&object));
+        let old = self.get(object.id()).cloned();
         if old.is_none() {
             self.set_name(object.id(), true);
         }
         self.reindex(object.id(), old.as_deref(), Some(&object));
-        old
+        self.objects.insert(object.id().clone(), object)
     }
 
     /// Takes an object out.

@@ -94,9 +94,25 @@ impl Api {
 
     /// Receives a whole list, and does nothing with it.
     pub async fn drain(&self, collection: Collection) -> Result<()> {
-        let response = self.0.send(Request::get(collection.path()).body(Body::empty())?).await?;
-        ensure!(response.status().is_success(), "cannot list {}: {}", collection.plural(), response.status());
+        self.discard(collection.path()).await
+    }
+
+    /// The same for the changes to a collection from now on. The future that it returns ends only by failing.
+    pub async fn drain_changes(&self, collection: Collection) -> Result<impl Future<Output = Result<()>>> {
+        let watch = self.watch_path(collection).await?;
+        Ok(async { self.discard(watch).await.and_then(|()| bail!("the watch ended")) })
+    }
+
+    async fn discard(&self, path: String) -> Result<()> {
+        let response = self.0.send(Request::get(&path).body(Body::empty())?).await?;
+        ensure!(response.status().is_success(), "GET {path}: {}", response.status());
         Ok(response.into_body().into_data_stream().try_for_each(async |_| Ok(())).await?)
+    }
+
+    async fn watch_path(&self, collection: Collection) -> Result<String> {
+        let page = self.read(Method::GET, format!("{}?limit=1", collection.path())).await?;
+        let now = page["metadata"]["resourceVersion"].as_str().unwrap_or_default();
+        Ok(format!("{}?watch=true&resourceVersion={now}", collection.path()))
     }
 
     /// How many writes to a collection, or to one of its subresources, the server itself has counted.
@@ -126,12 +142,8 @@ impl Api {
 
     /// Follows the changes to a collection from now on.
     pub async fn follow(&self, collection: Collection) -> Result<Follower> {
-        let page = self.read(Method::GET, format!("{}?limit=1", collection.path())).await?;
-        let now = page["metadata"]["resourceVersion"].as_str().unwrap_or_default();
-        let request = Request::get(format!("{}?watch=true&resourceVersion={now}", collection.path()));
-        let client = self.0.clone();
-        let request = request.body(Vec::new())?;
-        Ok(Follower(client.request_events(request).await?.boxed_local()))
+        let request = Request::get(self.watch_path(collection).await?).body(Vec::new())?;
+        Ok(Follower(self.0.clone().request_events(request).await?.boxed_local()))
     }
 }
 

@@ -13,14 +13,14 @@ mod widgets;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use bench_harness::{Options, Rng};
+use bench_harness::{Options, Rng, Samples, Unit};
 use clap::Parser;
 use prereq_testkit::{Binaries, ControlPlane};
 
 use crate::{
     api::{Api, POOLS, SECRETS, WIDGETS, for_each},
     objects::{POOL_COUNT, Widget, pool, pool_name, readiness, unrelated_secret},
-    widgets::{Arena, drain_all},
+    widgets::{Arena, bare_cpu_to_converge, drain_all},
 };
 
 const SIZES: [usize; 2] = [1_000, 10_000];
@@ -63,6 +63,14 @@ fn main() -> Result<()> {
     runtime.block_on(plane.cluster().install_crds(include_str!("../../crds.yaml")))?;
     runtime.block_on(populate(&api, unrelated, &mut rng))?;
 
+    let idle = options.interleave(&contestants[..1], |contestant| {
+        let mut operator = contestant.start("widgets", kubeconfig)?;
+        operator.settle()?;
+        Ok(operator.usage()?.peak_megabytes())
+    })?;
+    report.section("No Widgets");
+    report.figure("peak RSS: prereq", &Samples::of(&idle[0], |megabytes| *megabytes), Unit::Megabytes);
+
     let (widgets, mut created, mut costs) = (Widget::many("widget", largest), 0, Vec::new());
     for size in sizes {
         progress(&format!("creating {size} Widgets"));
@@ -74,18 +82,29 @@ fn main() -> Result<()> {
         created = size;
         plane.save()?;
 
-        let (seed, mut turns) = (rng.u64(..), 0);
+        let (seed, mut turns, mut bare_cpu) = (rng.u64(..), 0, Vec::new());
         let rounds = options.interleave(&contestants, |contestant| {
             let round = turns / contestants.len() + 1;
             turns += 1;
             progress(&format!("{size} Widgets, round {round} of {}: {}", options.rounds, contestant.name));
+            let has_bare = contestant.name == contestants[0].name;
+            if has_bare {
+                let api = restore(&mut plane)?;
+                bare_cpu.push(runtime.block_on(bare_cpu_to_converge(&api, &widgets[..size]))?);
+            }
             let api = &restore(&mut plane)?;
             let mut arena = Arena { api, kubeconfig, rng: Rng::with_seed(seed), widgets: &widgets[..size] };
-            let round = arena.round(contestant, contestant.name == contestants[0].name);
+            let round = arena.round(contestant, has_bare);
             runtime.block_on(round).with_context(|| format!("in the turn of {}", contestant.name))
         })?;
         report.section(&format!("{size} Widgets, beside {unrelated} unrelated Secrets of 8 KB"));
-        costs.push(results::print(&mut report, size, &contestants, &rounds));
+        costs.push(results::print(
+            &mut report,
+            size,
+            &contestants,
+            &rounds,
+            &Samples::of(bare_cpu, |seconds| seconds),
+        ));
         api = restore(&mut plane)?;
     }
     results::print_growth(&mut report, &costs);

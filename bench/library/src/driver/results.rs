@@ -49,7 +49,13 @@ fn compare(
     report.judge_against_best(name, &samples[0], named.skip(1), Target::AtMost(share));
 }
 
-pub fn print(report: &mut Report, size: usize, contestants: &[Contestant], rounds: &[Vec<Round>]) -> Cost {
+pub fn print(
+    report: &mut Report,
+    size: usize,
+    contestants: &[Contestant],
+    rounds: &[Vec<Round>],
+    bare_cpu: &Samples,
+) -> Cost {
     let measure = |report: &mut Report, name: &str, unit, share: f64, figure: &dyn Fn(&Round) -> f64| {
         let samples: Vec<Samples> = rounds.iter().map(|rounds| Samples::of(rounds, figure)).collect();
         compare(report, contestants, name, unit, share, &samples);
@@ -65,6 +71,7 @@ pub fn print(report: &mut Report, size: usize, contestants: &[Contestant], round
         report.judge("peak RSS against the goal", memory[0].median(), Unit::Megabytes, goal);
     }
     let cpu = measure(report, "CPU to converge", Unit::Seconds, 0.5, &|round| round.converged.cpu_seconds());
+    report.figure("CPU to converge: bare client", bare_cpu, Unit::Seconds);
     measure(report, "CPU under churn", Unit::Seconds, 0.5, &|round| round.churn_cpu_seconds);
     measure(report, "time to converge", Unit::Seconds, 1.0, &|round| round.converged.wall_seconds());
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use bench_harness::{Rng, Samples, Usage};
+use bench_harness::{Rng, Samples, Usage, own_cpu_seconds};
 use serde_json::json;
 
 use crate::{
@@ -45,6 +45,25 @@ pub struct Round {
 /// Receives the lists that the operator needs.
 pub async fn drain_all(api: &Api) -> Result<()> {
     for_each([WIDGETS, POOLS, SECRETS, CONFIG_MAPS], async |collection| api.drain(collection).await).await
+}
+
+/// The CPU time of the requests that any operator makes to converge, with no answer parsed and nothing kept.
+pub async fn bare_cpu_to_converge(api: &Api, widgets: &[Widget]) -> Result<f64> {
+    let bodies = |widget: &Widget| (widget.config_map(), readiness(WIDGETS, &widget.name, "True"));
+    let bodies: Vec<_> = widgets.iter().map(bodies).collect();
+    let before = own_cpu_seconds()?;
+    drain_all(api).await?;
+    let (outputs, resources) = (api.drain_changes(CONFIG_MAPS).await?, api.drain_changes(WIDGETS).await?);
+    let write = for_each(&bodies, async |(output, status)| {
+        api.apply(CONFIG_MAPS, output).await?;
+        api.apply(WIDGETS, status).await
+    });
+    tokio::select! {
+        failed = outputs => failed?,
+        failed = resources => failed?,
+        written = write => written?,
+    }
+    Ok(own_cpu_seconds()? - before)
 }
 
 pub struct Arena<'a> {
