@@ -65,7 +65,7 @@ pub fn run(options: &Options) -> Result<()> {
 
 impl Bench<'_> {
     fn on_files(&self, folder: &Path, [checked, held]: [String; 2]) -> Result<()> {
-        let verbs = [("check .", checked), ("why -f .", held), ("graph -f .", "Secret ".into())];
+        let verbs = [("check .", checked), ("why -f .", held), ("graph -f .", "─ Secret ".into())];
         self.time(folder, None, &verbs)?;
         if folder.join("kustomization.yaml").exists() {
             let mut render = Command::new(&self.kubectl);
@@ -90,7 +90,7 @@ impl Bench<'_> {
             ("wait --for exists -f .", format!("{objects} present")),
             ("check --cluster -A", "objects checked: no errors".into()),
             ("why -A", " objects".into()),
-            ("graph -A", "Secret ".into()),
+            ("graph -A", "─ Secret ".into()),
         ];
         self.time(folder, kubeconfig, &verbs)?;
         let runs = self.options.interleave(&[()], |()| self.serve(folder, plane.kubeconfig()))?;

@@ -77,15 +77,18 @@ fn one_kustomization(folder: &Path, documents: &[&str]) -> Result<usize> {
     Ok(objects)
 }
 
-/// Ten kinds to a group, each with 100 described fields, and with five objects that name one Secret.
+/// Ten kinds to a group, each with 100 described fields, and with five objects that name a key of one Secret.
 fn many_crds(folder: &Path, _: &[&str]) -> Result<usize> {
     let setting = json!({"type": "string", "description": "A setting of the thing. ".repeat(8)});
     let mut fields: Map<String, Value> =
         (0..100).map(|index| (format!("field{index}"), setting.clone())).collect();
-    fields.insert("secretRef".into(), json!({"type": "object", "properties": {"name": {"type": "string"}}}));
+    fields
+        .insert("secretKeyRef".into(), json!({"type": "object", "additionalProperties": {"type": "string"}}));
     let schema = json!({"type": "object", "properties": {"spec": {"type": "object", "properties": fields}}});
 
-    let mut all = vec![json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "token"}})];
+    let mut all = vec![
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "token"}, "stringData": {"token": "x"}}),
+    ];
     for index in 0..CRDS {
         let (group, kind) = (format!("group{}.example.com", index / 10), format!("Thing{index}"));
         let plural = format!("thing{index}s");
@@ -100,7 +103,7 @@ fn many_crds(folder: &Path, _: &[&str]) -> Result<usize> {
         all.extend((0..5).map(|number| {
             json!({
                 "apiVersion": format!("{group}/v1"), "kind": kind, "metadata": {"name": format!("thing-{number}")},
-                "spec": {"secretRef": {"name": "token"}},
+                "spec": {"secretKeyRef": {"name": "token", "key": "token"}},
             })
         }));
     }
