@@ -7,6 +7,7 @@
 
 mod build;
 mod chart;
+pub mod probe;
 mod process;
 mod report;
 mod samples;

@@ -4,7 +4,6 @@
 mod objects;
 
 use std::{
-    io::{Read, Write as _},
     net::{SocketAddr, TcpListener, TcpStream},
     path::{Path, PathBuf},
     process::{Command, Stdio},
@@ -13,7 +12,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use bench_harness::{Daemon, Options, Report, Rng, Samples, Target, Unit, Usage};
+use bench_harness::{Daemon, Options, Report, Rng, Samples, Target, Unit, Usage, probe};
 use clap::Parser;
 use futures::{StreamExt, TryStreamExt};
 use http::{HeaderMap, Request, header};
@@ -132,17 +131,6 @@ async fn post(client: &Client, path: &str, body: &Value) -> Result<(HeaderMap, V
     Ok((head.headers, serde_json::from_slice(&body)?, seconds))
 }
 
-fn free_address() -> Result<SocketAddr> {
-    Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?)
-}
-
-fn get(address: SocketAddr, path: &str) -> Result<String> {
-    let (mut stream, mut response) = (TcpStream::connect(address)?, String::new());
-    write!(stream, "GET {path} HTTP/1.0\r\n\r\n")?;
-    stream.read_to_string(&mut response)?;
-    Ok(response)
-}
-
 impl Arena<'_> {
     async fn populate(&mut self) -> Result<()> {
         let shared = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}\n---\n\
@@ -162,7 +150,7 @@ impl Arena<'_> {
     /// Returns when it answers in full.
     fn start(&self, contestant: Contestant, address: SocketAddr) -> Result<Daemon> {
         let files = [self.site.certificate_file(), self.site.key_file(), self.site.token_file()];
-        let metrics = free_address()?;
+        let metrics = probe::free_address()?;
         let mut command;
         if contestant == Contestant::Prereq {
             command = Command::new(&self.prereq);
@@ -181,8 +169,7 @@ impl Arena<'_> {
             |metrics: String| metrics.contains(&held) && metrics.contains("prereq_queue_depth 0\n");
         while !match contestant {
             Contestant::Prereq => {
-                get(metrics, "/readyz").is_ok_and(|answer| answer.ends_with("\nok\n"))
-                    && get(metrics, "/metrics").is_ok_and(is_judged)
+                probe::is_ready(metrics) && probe::get(metrics, "/metrics").is_ok_and(is_judged)
             }
             Contestant::AdmitAll => TcpStream::connect(address).is_ok(),
         } {
@@ -196,7 +183,7 @@ impl Arena<'_> {
     }
 
     async fn round(&mut self, contestant: Contestant) -> Result<Round> {
-        let address = free_address()?;
+        let address = probe::free_address()?;
         let daemon = self.start(contestant, address)?;
         let started = daemon.usage()?;
         self.site.register(&self.plane.cluster(), address, ("apps", &["deployments"]), &["default"]).await?;

@@ -4,8 +4,6 @@ mod layouts;
 
 use std::{
     env,
-    io::{Read, Write},
-    net::{SocketAddr, TcpListener, TcpStream},
     path::{Path, PathBuf},
     process::{Command, Stdio},
     thread::sleep,
@@ -13,7 +11,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use bench_harness::{Daemon, Options, Report, Samples, Unit, Usage, measure};
+use bench_harness::{Daemon, Options, Report, Samples, Unit, Usage, measure, probe};
 use prereq_testkit::{Binaries, ControlPlane};
 
 use self::layouts::LAYOUTS;
@@ -99,11 +97,11 @@ impl Bench<'_> {
     }
 
     fn serve(&self, folder: &Path, kubeconfig: &Path) -> Result<Usage> {
-        let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
+        let address = probe::free_address()?;
         let arguments = format!("serve --no-events --metrics-listen {address}");
         let mut server =
             Daemon::start(self.command(folder, Some(kubeconfig), &arguments)?.stderr(Stdio::null()))?;
-        while !is_ready(address).unwrap_or(false) {
+        while !probe::is_ready(address) {
             ensure!(server.usage()?.wall < Duration::from_mins(1), "serve does not get ready");
             ensure!(server.child().try_wait()?.is_none(), "serve has ended");
             sleep(Duration::from_millis(10));
@@ -143,11 +141,4 @@ fn expect(command: &Command, expected: &str) -> Result<Usage> {
         text.lines().last()
     );
     Ok(usage)
-}
-
-fn is_ready(address: SocketAddr) -> std::io::Result<bool> {
-    let (mut connection, mut answer) = (TcpStream::connect(address)?, String::new());
-    connection.write_all(b"GET /readyz HTTP/1.0\r\n\r\n")?;
-    connection.read_to_string(&mut answer)?;
-    Ok(answer.split(' ').nth(1) == Some("200"))
 }
